@@ -1,0 +1,1 @@
+"""Builders: each turns one raw download into shards."""

@@ -1,0 +1,1 @@
+"""Gait2Vid: motion capture to labelled video."""

@@ -1,0 +1,1 @@
+"""Load, stream and regenerate labelled gait video."""

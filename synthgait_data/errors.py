@@ -1,0 +1,20 @@
+"""Errors that a user can act on. The command line prints them without a traceback."""
+
+from importlib.util import find_spec
+
+
+class SynthGaitError(Exception):
+    """Bad input or a bad request. The message names the file, the cause and what to do."""
+
+
+class MissingExtraError(SynthGaitError, ImportError):
+    """An optional dependency is not installed."""
+
+
+def require_extra(extra: str, *modules: str) -> None:
+    """Stop with the line that installs `extra` unless every one of `modules` can be imported."""
+    missing = [module for module in modules if find_spec(module) is None]
+    if missing:
+        raise MissingExtraError(
+            f'This needs {", ".join(missing)}. In the synthgait-data folder, run: pip install ".[{extra}]"'
+        )
