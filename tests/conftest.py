@@ -1,0 +1,43 @@
+"""Keeps every test away from the user's caches, credentials and the network."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# Libraries read these when first imported, so they are set before any test module loads.
+# Nothing listens on port 9; tests that need a Hub start a stand-in and point at that.
+_HOME = tempfile.TemporaryDirectory(prefix="synthgait-tests-")
+os.environ.update(
+    HF_ENDPOINT="http://127.0.0.1:9",
+    HF_HOME=f"{_HOME.name}/huggingface",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    HF_UPDATE_DOWNLOAD_COUNTS="0",
+    SYNTHGAIT_CACHE=f"{_HOME.name}/synthgait",
+    AWS_ACCESS_KEY_ID="made-up",
+    AWS_SECRET_ACCESS_KEY="made-up",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    RAY_USAGE_STATS_ENABLED="0",
+    NO_PROXY="127.0.0.1,localhost",
+)
+for _name in ("HF_TOKEN", "HF_HUB_OFFLINE", "HF_HUB_CACHE", "HF_DATASETS_CACHE"):
+    os.environ.pop(_name, None)
+
+
+@pytest.fixture(autouse=True)
+def synthgait_cache(tmp_path_factory, monkeypatch):
+    """An empty package cache for each test."""
+    path = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("SYNTHGAIT_CACHE", str(path))
+    return path
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real recordings that may not be redistributed, in `shared` beside the checkout."""
+    path = Path(__file__).resolve().parents[2] / "shared"
+    if not path.is_dir():
+        pytest.skip(f"needs the recordings in {path}")
+    return path
