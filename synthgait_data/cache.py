@@ -1,5 +1,6 @@
 """Where the package keeps things between runs."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -13,3 +14,8 @@ def cache_root(cache_dir: str | os.PathLike[str] | None = None) -> Path:
 def built_dataset_path(name: str, cache_dir: str | os.PathLike[str] | None = None) -> Path:
     """The folder that `load_dataset(name)` opens for a dataset built on this machine."""
     return cache_root(cache_dir) / "datasets" / name
+
+
+def cache_key(*parts: object) -> str:
+    """A file name for `parts`. Names from a dataset never become paths, so none can leave the cache."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]

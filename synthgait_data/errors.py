@@ -11,6 +11,18 @@ class MissingExtraError(SynthGaitError, ImportError):
     """An optional dependency is not installed."""
 
 
+class DataError(SynthGaitError):
+    """Stored bytes are cut, damaged or unusable. Only these errors can be skipped on request."""
+
+
+class NoPersonError(DataError):
+    """A clip that has to be cropped to its walker shows nobody."""
+
+
+class SourceError(SynthGaitError):
+    """A source is missing, refuses access or cannot be reached."""
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Stop with the line that installs `extra` unless every one of `modules` can be imported."""
     missing = [module for module in modules if find_spec(module) is None]

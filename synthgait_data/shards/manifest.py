@@ -1,0 +1,97 @@
+"""`dataset_manifest.json`: ours, and the official release's, which is a subset of it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from synthgait_data.errors import DataError, SynthGaitError
+
+MANIFEST_NAME = "dataset_manifest.json"
+INDEX_NAME = "index.parquet"
+FORMAT_VERSION = 1
+
+RELEASE_VIEWS = ("side", "frontal", "random")
+RELEASE_TERMS = "Non-commercial research only; no clinical use; no redistribution."
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    path: str
+    size_bytes: int
+    sha256: str
+
+    def __post_init__(self) -> None:
+        if self.path.startswith("/") or ".." in self.path.replace("\\", "/").split("/") or ":" in self.path:
+            raise ValueError(f"the path {self.path!r} leaves the dataset's folder")
+
+
+@dataclass(frozen=True)
+class Shard(StoredFile):
+    split: str
+    view: str | None = None
+    """None where views are mixed."""
+    num_samples: int | None = None
+
+
+@dataclass(frozen=True)
+class Manifest:
+    name: str
+    terms: str
+    description: str = ""
+    job: Mapping[str, Any] = field(default_factory=dict)
+    """What the dataset was made from and how. Empty for the official release."""
+    complete: bool = True
+    shards: tuple[Shard, ...] = ()
+    index: StoredFile | None = None
+
+    @property
+    def splits(self) -> list[str]:
+        return list(dict.fromkeys(shard.split for shard in self.shards))
+
+    def shards_of(self, split: str) -> list[Shard]:
+        return [shard for shard in self.shards if shard.split == split]
+
+    def views(self, split: str | None = None) -> list[str]:
+        """The views in one split, or in all. Shards that mix views hold the official release's three."""
+        shards = self.shards if split is None else self.shards_of(split)
+        return sorted({view for shard in shards for view in ([shard.view] if shard.view else RELEASE_VIEWS)})
+
+    def to_bytes(self) -> bytes:
+        document = {"synthgait_format": FORMAT_VERSION, **asdict(self)}
+        return json.dumps(document, indent=2, ensure_ascii=False).encode() + b"\n"
+
+    @classmethod
+    def parse(cls, data: bytes, where: str) -> Self:
+        """`where` names the dataset in errors."""
+        try:
+            document = json.loads(data)
+            version = document.get("synthgait_format")
+            check_version(version or 0, where)
+            shards = tuple(
+                Shard(
+                    str(entry["path"]),
+                    int(entry["size_bytes"]),
+                    str(entry["sha256"]),
+                    str(entry["split"]),
+                    *((entry["view"], entry["num_samples"]) if version else ()),
+                )
+                for entry in document["shards"]
+            )
+            if len({shard.path for shard in shards}) < len(shards):
+                raise ValueError("it lists a shard twice")
+            if version is None:
+                return cls("synthgait-19k", RELEASE_TERMS, shards=shards)
+            index = document["index"] and StoredFile(**document["index"])
+            stated = {name: document[name] for name in ("name", "terms", "description", "job", "complete")}
+            return cls(**stated, shards=shards, index=index)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+            raise DataError(f"{where}/{MANIFEST_NAME} is not a dataset manifest: {cause}.") from error
+
+
+def check_version(version: int, where: str) -> None:
+    if version > FORMAT_VERSION:
+        raise SynthGaitError(
+            f"{where} is in format {version}, and this synthgait-data reads up to {FORMAT_VERSION}. Upgrade it."
+        )

@@ -1,0 +1,156 @@
+"""Decoding by presentation time, with the FFmpeg that PyAV brings."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Self
+
+import av
+import numpy as np
+from av.video.reformatter import VideoReformatter
+
+from synthgait_data.errors import DataError, SynthGaitError
+
+# Containers that hold their own media. Playlists and the like would make FFmpeg open other files.
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg"
+MAX_DECODED_BYTES = 8 << 30
+
+
+class VideoReader:
+    """One encoded clip. Frames are numbered in presentation order and come out upright, in RGB.
+
+    `name` stands in errors. Use it as a context manager, which closes the decoder.
+    """
+
+    def __init__(self, data: bytes, name: str = "video") -> None:
+        self._name = name
+        with self._named_errors():
+            self._container = av.open(io.BytesIO(data), container_options={"format_whitelist": _CONTAINERS})
+        try:
+            with self._named_errors():
+                self._read_packets()
+        except BaseException:
+            self.close()
+            raise
+
+    def _read_packets(self) -> None:
+        if not self._container.streams.video or self._container.streams.video[0].codec_context is None:
+            raise DataError(f"{self._name} has no video stream that can be decoded.")
+        self._stream = stream = self._container.streams.video[0]
+        # Callers parallelise over clips. Damage must raise, where FFmpeg would paint over it.
+        stream.codec_context.thread_count = 1
+        stream.codec_context.options = {"err_detect": "explode"}
+        self._packets = [packet for packet in self._container.demux(stream) if packet.size]
+        declared = len(stream.index_entries)
+        if len(self._packets) < declared or any(packet.is_corrupt for packet in self._packets):
+            raise DataError(f"{self._name} is cut short or damaged.")
+        # AVI keeps decoding times only, so there the decoder's output order gives the frame numbers.
+        self._stamped = self._container.format.name != "avi" and all(p.pts is not None for p in self._packets)
+        stamps = [p.pts if self._stamped else p.dts for p in self._packets if not p.is_discard]
+        if not stamps or None in stamps or stream.time_base is None:
+            raise DataError(f"{self._name} has no frames with presentation times.")
+        self._stamps: list[int] = sorted(stamp for stamp in stamps if stamp is not None)
+        self._tick_s = float(stream.time_base)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._container.close()
+        self._packets = []
+
+    def __len__(self) -> int:
+        return len(self._stamps)
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """float64 (T,): when each frame is shown, in seconds from the first."""
+        return (np.array(self._stamps) - self._stamps[0]) * self._tick_s
+
+    @property
+    def fps(self) -> float:
+        """The mean frame rate."""
+        if self.times[-1] > 0:
+            return round((len(self) - 1) / float(self.times[-1]), 6)
+        return float(self._stream.average_rate or 1)
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """(width, height) as displayed, after any rotation."""
+        height, width, _ = next(self.iter_frames([0])).shape
+        return width, height
+
+    def nearest(self, times: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Numbers of the frames shown nearest to `times` (seconds)."""
+        return np.searchsorted((self.times[:-1] + self.times[1:]) / 2, times)
+
+    def frames(self, indices: Iterable[int] | None = None) -> np.ndarray:
+        """uint8 (T, H, W, 3). `indices` may be in any order, repeat, or count from the end."""
+        count = len(self)
+        asked = np.arange(count) if indices is None else np.array([int(i) for i in indices], dtype=int)
+        if len(asked) and not (-count <= asked.min() and asked.max() < count):
+            raise IndexError(f"{self._name} has {count} frames; asked for {asked.min()} to {asked.max()}.")
+        width, height = self.size
+        if len(asked) * height * width * 3 > MAX_DECODED_BYTES:
+            raise SynthGaitError(
+                f"{len(asked)} frames of {self._name} need over {MAX_DECODED_BYTES >> 30} GiB. Ask for fewer."
+            )
+        wanted, places = np.unique(asked % count, return_inverse=True)
+        output = np.empty((len(asked), height, width, 3), np.uint8)
+        for place, pixels in enumerate(self.iter_frames(wanted.tolist())):
+            if pixels.shape != output.shape[1:]:
+                raise DataError(f"{self._name} changes its frame size part way through.")
+            output[places == place] = pixels
+        return output
+
+    def iter_frames(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
+        """uint8 (H, W, 3) for each of `indices`, which must ascend without repeats."""
+        reformatter = VideoReformatter()
+        for frame in self.iter_raw(indices):
+            with self._named_errors():
+                pixels = reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
+            yield np.rot90(pixels, round(frame.rotation / 90))
+
+    def iter_raw(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+        """The decoder's own frames for ascending `indices`, neither rotated nor converted."""
+        if not indices:
+            return
+        stamps = [self._stamps[index] for index in indices]
+        done = 0
+        with self._named_errors():
+            for count, frame in enumerate(self._decode(set(stamps))):
+                if frame.pts == stamps[done] if self._stamped else count == indices[done]:
+                    if frame.is_corrupt:
+                        break
+                    yield frame
+                    done += 1
+                    if done == len(indices):
+                        return
+        raise DataError(f"Frame {indices[done]} of {self._name} cannot be decoded.")
+
+    def _decode(self, stamps: set[int]) -> Iterator[av.VideoFrame]:
+        """Decode from the last key frame before `stamps`, leaving out frames that none of them needs."""
+        codec = self._stream.codec_context
+        codec.flush_buffers()
+        first, start = min(stamps), 0
+        if self._stamped:
+            keys = (i for i, p in enumerate(self._packets) if p.is_keyframe and (p.pts or 0) <= first)
+            start = max(keys, default=0)
+        # H.264 marks in each frame whether others refer to it; elsewhere the mark is less strict.
+        may_skip = self._stamped and codec.name == "h264"
+        for packet in self._packets[start:]:
+            if may_skip:
+                codec.skip_frame = "DEFAULT" if packet.pts in stamps else "NONREF"
+            yield from codec.decode(packet)
+        yield from codec.decode(None)
+
+    @contextmanager
+    def _named_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError as error:
+            raise DataError(f"{self._name} cannot be decoded: {error.strerror}.") from error
