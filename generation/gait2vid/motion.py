@@ -1,0 +1,98 @@
+"""A walk as SMPL parameters, and its AMASS-style file."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+from scipy.spatial.transform import Rotation, RotationSpline
+
+from synthgait_data.errors import SynthGaitError
+from synthgait_data.files import atomic_write
+
+FPS = 30
+FORMAT_VERSION = 1
+
+
+def timeline(duration_s: float, fps: float = FPS) -> np.ndarray:
+    """Frame times from 0 to the first one at or past `duration_s`, so that both ends are covered."""
+    return np.arange(int(np.ceil(duration_s * fps - 1e-6)) + 1) / fps
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    """SMPL parameters at `fps`, in a world that is z up, in metres, with the floor at z = 0."""
+
+    poses: np.ndarray  # (T, 24, 3) rotation vectors; joint 0 turns the body about its pelvis
+    trans: np.ndarray  # (T, 3)
+    betas: np.ndarray  # (10,)
+    body_model: str
+    duration_s: float  # of the source; the last frame lies up to one frame later
+    start_s: float = 0.0  # where frame 0 lies in the source file
+    has_trunk: bool = True  # False where the source did not record it, and the pose is a neutral one
+    has_arms: bool = True
+    fit_error_m: float | None = None  # mean distance from the markers; None if it was not fitted
+    fps: float = FPS
+
+    @property
+    def times(self) -> np.ndarray:
+        return np.arange(len(self.poses)) / self.fps
+
+    def resampled(self, start_s: float, frames: int, fps: float) -> Self:
+        """`frames` frames at true speed from `start_s` on this motion's timeline."""
+        times = start_s + np.arange(frames) / fps
+        poses = CubicSpline(self.times, self.poses)(times)
+        # The root's rotation vector jumps where the heading passes half a turn.
+        poses[:, 0] = RotationSpline(self.times, Rotation.from_rotvec(self.poses[:, 0]))(times).as_rotvec()
+        trans = CubicSpline(self.times, self.trans)(times)
+        span = {"start_s": self.start_s + start_s, "duration_s": (frames - 1) / fps}
+        return replace(self, poses=poses, trans=trans, fps=fps, **span)  # type: ignore[arg-type]
+
+    def to_arrays(self) -> dict[str, Any]:
+        arrays = {
+            "poses": self.poses.reshape(-1, 72).astype(np.float32),
+            "trans": self.trans.astype(np.float32),
+            "betas": self.betas.astype(np.float32),
+            "gender": "neutral",
+            "mocap_framerate": float(self.fps),
+            "format_version": FORMAT_VERSION,
+            "body_model": self.body_model,
+            "duration_s": self.duration_s,
+            "start_s": self.start_s,
+            "has_trunk": self.has_trunk,
+            "has_arms": self.has_arms,
+            "fit_error_m": np.nan if self.fit_error_m is None else self.fit_error_m,
+        }
+        return {key: np.asarray(value) for key, value in arrays.items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        """The inverse of `to_arrays`; it takes `row["smpl"].load()` too."""
+        if arrays["format_version"] > FORMAT_VERSION:
+            raise SynthGaitError(
+                f"This motion has format version {arrays['format_version']}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade synthgait-data."
+            )
+        return cls(
+            poses=arrays["poses"].reshape(-1, 24, 3).astype(float),
+            trans=arrays["trans"].astype(float),
+            betas=arrays["betas"].astype(float),
+            body_model=str(arrays["body_model"]),
+            duration_s=float(arrays["duration_s"]),
+            start_s=float(arrays["start_s"]),
+            has_trunk=bool(arrays["has_trunk"]),
+            has_arms=bool(arrays["has_arms"]),
+            fit_error_m=None if np.isnan(arrays["fit_error_m"]) else float(arrays["fit_error_m"]),
+            fps=float(arrays["mocap_framerate"]),
+        )
+
+    def save(self, path: Path) -> None:
+        with atomic_write(path) as file:
+            np.savez(file, **self.to_arrays())
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        with np.load(path) as arrays:
+            return cls.from_arrays(arrays)
