@@ -1,0 +1,1 @@
+"""Reading motion capture, and naming its points by the places on the body where they sit."""

@@ -1,0 +1,98 @@
+"""BVH files: the skeleton is posed, and its joints become the points."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gait2vid.kinematics import rotation
+from gait2vid.mocap.recording import MocapError, Recording
+
+MAX_JOINTS = 500
+CHANNELS = [f"{axis}{kind}" for kind in ("position", "rotation") for axis in "xyz"]
+
+
+@dataclass
+class _Joint:
+    name: str
+    parent: int | None
+    offset: list[float] = field(default_factory=lambda: [0.0] * 3)
+    channels: list[int] = field(default_factory=list)  # places in CHANNELS
+
+
+def read_bvh(path: Path) -> Recording:
+    lines = [line for line in path.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
+    start = next((i for i, line in enumerate(lines) if line.strip().upper() == "MOTION"), None)
+    if start is None or not lines[0].strip().upper().startswith("HIERARCHY"):
+        raise MocapError("it is not a whole BVH file, which has a HIERARCHY and then a MOTION")
+    try:
+        joints = _parse_hierarchy(lines[1:start])
+        frames, frame_s = (float(line.partition(":")[2]) for line in lines[start + 1 : start + 3])
+    except (ValueError, IndexError) as error:
+        raise MocapError(f"the BVH header is damaged: {error}") from error
+    rows, width = lines[start + 3 :], sum(len(joint.channels) for joint in joints)
+    if len(rows) < frames or not rows or len(rows[-1].split()) < width:
+        raise MocapError(f"the BVH file is cut short: it ends in frame {len(rows)} of {frames:g}")
+    try:
+        values = np.loadtxt(rows, ndmin=2)
+    except ValueError as error:
+        raise MocapError(f"the BVH frames are damaged: {error}") from error
+    if values.shape[1] != width:
+        raise MocapError(f"its frames hold {values.shape[1]} numbers, but its joints have {width} channels")
+    positions = _pose(joints, values)
+    return Recording([joint.name for joint in joints], positions, _rate(frame_s), None, is_skeleton=True)
+
+
+def _rate(frame_s: float) -> float | None:
+    """Files round the frame time (0.0333 for 30 fps), which would shift every time in a long take."""
+    if not 1e-6 < frame_s < 1e6:
+        return None
+    whole = round(1 / frame_s)
+    return whole if abs(whole * frame_s - 1) < 5e-4 else 1 / frame_s
+
+
+def _parse_hierarchy(lines: list[str]) -> list[_Joint]:
+    joints: list[_Joint] = []
+    open_joints: list[int] = []
+    for line in "\n".join(lines).replace("{", "\n{\n").replace("}", "\n}\n").splitlines():
+        keyword, *words = line.split() or [""]
+        match keyword.upper():
+            case "ROOT" | "JOINT" | "END":
+                parent = open_joints[-1] if open_joints else None
+                if parent is None and joints:
+                    raise MocapError("it holds more than one skeleton. Export one person to a file")
+                if len(joints) == MAX_JOINTS:
+                    raise MocapError(f"it has more than {MAX_JOINTS} joints, which is the limit")
+                name = f"{joints[open_joints[-1]].name} End" if keyword.upper() == "END" else " ".join(words)
+                joints.append(_Joint(name, parent))
+            case "{":
+                open_joints.append(len(joints) - 1)
+            case "}":
+                open_joints.pop()
+            case "OFFSET":
+                x, y, z = map(float, words)
+                joints[-1].offset = [x, y, z]
+            case "CHANNELS":
+                joints[-1].channels = [CHANNELS.index(word.lower()) for word in words[1:]]
+    if open_joints or not joints:
+        raise ValueError("its braces do not close")
+    return joints
+
+
+def _pose(joints: list[_Joint], values: np.ndarray) -> np.ndarray:
+    """World positions (T, J, 3)."""
+    columns = iter(values.T)
+    rotations: list[np.ndarray] = []
+    positions = np.empty((len(values), len(joints), 3))
+    for index, joint in enumerate(joints):
+        turned = np.eye(3) if joint.parent is None else rotations[joint.parent]
+        offset, parent_turned = np.tile(joint.offset, (len(values), 1)), turned
+        for channel in joint.channels:
+            if channel < 3:
+                offset[:, channel] = next(columns)  # a position channel replaces the offset
+            else:
+                turned = turned @ rotation(np.radians(next(columns))[:, None] * np.eye(3)[channel - 3])
+        rotations.append(turned)
+        base = 0 if joint.parent is None else positions[:, joint.parent]
+        positions[:, index] = base + (parent_turned @ offset[..., None])[..., 0]
+    return positions

@@ -1,0 +1,46 @@
+"""C3D files, through ezc3d."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import ezc3d
+import numpy as np
+
+from gait2vid.mocap.recording import MocapError, Recording
+
+BLOCK_BYTES = 512
+C3D_KEY = 0x50  # every C3D file's second byte
+
+
+def open_c3d(path: Path, **options: bool) -> Any:
+    """The parsed file. ezc3d reads a cut file as a shorter one, so its length is checked here."""
+    with path.open("rb") as file:
+        header = file.read(BLOCK_BYTES)
+    if header[1:2] != bytes([C3D_KEY]):
+        raise MocapError("it is not a C3D file")
+    cut = MocapError("the C3D file is cut short or damaged")
+    if len(header) < BLOCK_BYTES:
+        raise cut
+    first, last, _, _, data_block = struct.unpack_from("<HHHfH", header, 6)
+    if path.stat().st_size < (data_block - 1) * BLOCK_BYTES:
+        raise cut
+    try:
+        c3d = ezc3d.c3d(str(path), **options)
+    except (OSError, RuntimeError, ValueError, IndexError) as error:
+        raise MocapError(f"{cut}: {error}") from error
+    if (found := c3d["data"]["points"].shape[2]) < last - first + 1:
+        raise MocapError(f"the C3D file is cut short: it holds {found} of its {last - first + 1} frames")
+    return c3d
+
+
+def read_c3d(path: Path) -> Recording:
+    c3d = open_c3d(path)
+    group = c3d["parameters"]["POINT"]
+    positions = c3d["data"]["points"][:3].T.copy()
+    positions[c3d["data"]["meta_points"]["residuals"][0].T < 0] = np.nan
+    # Past 255 points, the names go on in LABELS2, LABELS3 and so on.
+    names = [name for key in sorted(group) if key.startswith("LABELS") for name in group[key]["value"]]
+    names = names[: positions.shape[1]]
+    unit = "".join(group["UNITS"]["value"][:1]).strip()
+    return Recording(names, positions[:, : len(names)], c3d["header"]["points"]["frame_rate"], unit or None)

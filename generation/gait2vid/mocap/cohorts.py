@@ -1,0 +1,62 @@
+"""Who walked, from the names of files and folders. Splits go by subject, so in doubt people are merged."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from synthgait_data.errors import SynthGaitError
+
+# Searched in the whole path, with forward slashes and in any letter case.
+LAYOUTS = {
+    "schreiber": r"/(?P<subject>\d{7})_(?P<task>C[1-5]|ST)(_[^/]*)?\.\w+$",
+    "santos": r"/capture_(?P<subject>user\d+)_(?P<visit>day\d+)_[^/]*$",
+    "bertaux": r"/(?P<subject>(HOA|HEA)\d+)/((?P<visit>M\d+)/)?((?P<task>[^/]+)/)?[^/]+$",
+    "grouvel": r"/(?P<subject>P\d+)_(?P<visit>S\d+)_(?P<task>[^/_]+)_\d+[^/]*$",
+    "warmerdam": r"/(sub-)?(?P<subject>pp\d+)(_task-|/optical/omc_)(?P<task>[^/.]+?)(_run-[^/]*|_tracksys[^/]*)?\.\w+$",
+}
+NUMBERED_PERSON = r"(?<![a-z])(s|p|pp|sub|subj|subject|participant|patient|user|id)[-_ ]?\d+"
+TASK_WORD = r"(slow|fast|normal)?(walk|walking|gait|trial|take|dynamic|test|session|capture|motion)\d*"
+
+
+@dataclass(frozen=True)
+class Origin:
+    subject: str
+    subject_assumed: bool = False
+    cohort: str | None = None
+    task: str | None = None
+    visit: str | None = None
+
+
+def identify(path: Path, subject_pattern: str | None = None) -> Origin:
+    """`subject_pattern` is a regular expression searched in the path. Its first group, or all of it, is taken."""
+    path = path.absolute()
+    if subject_pattern is not None:
+        try:
+            match = re.search(subject_pattern, path.as_posix())
+        except re.error as error:
+            raise SynthGaitError(f"--subject-pattern is not a regular expression: {error}.") from None
+        if not match or not match[min(match.re.groups, 1)]:
+            raise SynthGaitError(
+                f"{path}: --subject-pattern {subject_pattern} finds no subject in this path."
+            )
+        return Origin(match[min(match.re.groups, 1)])
+    for cohort, layout in LAYOUTS.items():
+        if match := re.search(layout, path.as_posix(), re.IGNORECASE):
+            found = match.groupdict()
+            subject = (
+                found["subject"].upper() if cohort in ("bertaux", "grouvel") else found["subject"].lower()
+            )
+            return Origin(subject, False, cohort, found.get("task"), found.get("visit"))
+    return Origin(_guess_subject(path), subject_assumed=True)
+
+
+def _guess_subject(path: Path) -> str:
+    stem, folders = path.stem.casefold(), [folder.name.casefold() for folder in path.parents][:3]
+    if numbered := [folder for folder in folders if re.fullmatch(NUMBERED_PERSON, folder)]:
+        return numbered[-1]  # the outermost, since one inside it may be a session
+    if match := re.search(NUMBERED_PERSON, stem):
+        return stem[: match.end()]
+    for name in (re.split(r"[\W_]", stem)[0], *folders):
+        if name and not re.fullmatch(TASK_WORD, name):
+            return name
+    return stem
