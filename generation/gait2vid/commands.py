@@ -1,5 +1,0 @@
-"""Commands."""
-
-from collections.abc import Callable
-
-COMMANDS: list[Callable[..., None]] = []
