@@ -93,5 +93,5 @@ class Manifest:
 def check_version(version: int, where: str) -> None:
     if version > FORMAT_VERSION:
         raise SynthGaitError(
-            f"{where} is in format {version}, and this synthgait-data reads up to {FORMAT_VERSION}. Upgrade it."
+            f"{where} is in format {version}, newer than {FORMAT_VERSION}. Upgrade synthgait-data to read it."
         )

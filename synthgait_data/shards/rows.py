@@ -15,6 +15,8 @@ from synthgait_data.views import canonical_view
 
 Row = dict[str, Any]
 
+ROW_VERSION = 1
+"""Raise it when rows would come out differently, so that cached indexes are made again."""
 STRIKE_RATE_HZ = 30
 MEMBER_KINDS = {"video": "mp4", "arrays": "npz", "smpl": "smpl.npz"}
 """The columns of lazy handles, and the member that each stands for."""

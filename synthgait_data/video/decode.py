@@ -8,6 +8,7 @@ from typing import Self
 
 import av
 import numpy as np
+import xxhash
 from av.video.reformatter import VideoReformatter
 
 from synthgait_data.errors import DataError, SynthGaitError
@@ -24,9 +25,11 @@ class VideoReader:
     """
 
     def __init__(self, data: bytes, name: str = "video") -> None:
-        self._name = name
+        self.name, self._data = name, data
         with self._named_errors():
-            self._container = av.open(io.BytesIO(data), container_options={"format_whitelist": _CONTAINERS})
+            self._container = av.open(
+                io.BytesIO(data), "r", container_options={"format_whitelist": _CONTAINERS}
+            )
         try:
             with self._named_errors():
                 self._read_packets()
@@ -36,7 +39,7 @@ class VideoReader:
 
     def _read_packets(self) -> None:
         if not self._container.streams.video or self._container.streams.video[0].codec_context is None:
-            raise DataError(f"{self._name} has no video stream that can be decoded.")
+            raise DataError(f"{self.name} has no video stream that can be decoded.")
         self._stream = stream = self._container.streams.video[0]
         # Callers parallelise over clips. Damage must raise, where FFmpeg would paint over it.
         stream.codec_context.thread_count = 1
@@ -44,12 +47,12 @@ class VideoReader:
         self._packets = [packet for packet in self._container.demux(stream) if packet.size]
         declared = len(stream.index_entries)
         if len(self._packets) < declared or any(packet.is_corrupt for packet in self._packets):
-            raise DataError(f"{self._name} is cut short or damaged.")
+            raise DataError(f"{self.name} is cut short or damaged.")
         # AVI keeps decoding times only, so there the decoder's output order gives the frame numbers.
         self._stamped = self._container.format.name != "avi" and all(p.pts is not None for p in self._packets)
         stamps = [p.pts if self._stamped else p.dts for p in self._packets if not p.is_discard]
         if not stamps or None in stamps or stream.time_base is None:
-            raise DataError(f"{self._name} has no frames with presentation times.")
+            raise DataError(f"{self.name} has no frames with presentation times.")
         self._stamps: list[int] = sorted(stamp for stamp in stamps if stamp is not None)
         self._tick_s = float(stream.time_base)
 
@@ -84,38 +87,54 @@ class VideoReader:
         height, width, _ = next(self.iter_frames([0])).shape
         return width, height
 
-    def nearest(self, times: Sequence[float] | np.ndarray) -> np.ndarray:
-        """Numbers of the frames shown nearest to `times` (seconds)."""
-        return np.searchsorted((self.times[:-1] + self.times[1:]) / 2, times)
+    @property
+    def longest_side(self) -> int:
+        """In pixels. Unlike `size` it needs no frame decoded."""
+        return max(self._stream.codec_context.width, self._stream.codec_context.height)
+
+    @property
+    def checksum(self) -> str:
+        return xxhash.xxh3_128_hexdigest(self._data)
 
     def frames(self, indices: Iterable[int] | None = None) -> np.ndarray:
         """uint8 (T, H, W, 3). `indices` may be in any order, repeat, or count from the end."""
         count = len(self)
         asked = np.arange(count) if indices is None else np.array([int(i) for i in indices], dtype=int)
         if len(asked) and not (-count <= asked.min() and asked.max() < count):
-            raise IndexError(f"{self._name} has {count} frames; asked for {asked.min()} to {asked.max()}.")
+            raise IndexError(f"{self.name} has {count} frames; asked for {asked.min()} to {asked.max()}.")
         width, height = self.size
         if len(asked) * height * width * 3 > MAX_DECODED_BYTES:
             raise SynthGaitError(
-                f"{len(asked)} frames of {self._name} need over {MAX_DECODED_BYTES >> 30} GiB. Ask for fewer."
+                f"{len(asked)} frames of {self.name} need over {MAX_DECODED_BYTES >> 30} GiB. Ask for fewer."
             )
         wanted, places = np.unique(asked % count, return_inverse=True)
         output = np.empty((len(asked), height, width, 3), np.uint8)
         for place, pixels in enumerate(self.iter_frames(wanted.tolist())):
             if pixels.shape != output.shape[1:]:
-                raise DataError(f"{self._name} changes its frame size part way through.")
+                raise DataError(f"{self.name} changes its frame size part way through.")
             output[places == place] = pixels
         return output
 
     def iter_frames(self, indices: Sequence[int]) -> Iterator[np.ndarray]:
         """uint8 (H, W, 3) for each of `indices`, which must ascend without repeats."""
         reformatter = VideoReformatter()
-        for frame in self.iter_raw(indices):
+        for frame in self._select(indices):
             with self._named_errors():
                 pixels = reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
             yield np.rot90(pixels, round(frame.rotation / 90))
 
-    def iter_raw(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
+    def read_planar(self, output: np.ndarray) -> None:
+        """Decode every frame, unrotated, straight into `output`: uint8 (3, T, H, W), RGB."""
+        reformatter = VideoReformatter()
+        for t, frame in enumerate(self._select(range(len(self)))):
+            if (len(self), frame.height, frame.width) != output.shape[1:]:
+                raise DataError(f"{self.name} does not have the frames that its row describes.")
+            planes = reformatter.reformat(frame, format="gbrp", threads=1).planes
+            for channel, plane in zip((1, 2, 0), planes, strict=True):
+                rows = np.asarray(plane, np.uint8).reshape(frame.height, plane.line_size)
+                output[channel, t] = rows[:, : frame.width]
+
+    def _select(self, indices: Sequence[int]) -> Iterator[av.VideoFrame]:
         """The decoder's own frames for ascending `indices`, neither rotated nor converted."""
         if not indices:
             return
@@ -130,7 +149,7 @@ class VideoReader:
                     done += 1
                     if done == len(indices):
                         return
-        raise DataError(f"Frame {indices[done]} of {self._name} cannot be decoded.")
+        raise DataError(f"Frame {indices[done]} of {self.name} cannot be decoded.")
 
     def _decode(self, stamps: set[int]) -> Iterator[av.VideoFrame]:
         """Decode from the last key frame before `stamps`, leaving out frames that none of them needs."""
@@ -153,4 +172,4 @@ class VideoReader:
         try:
             yield
         except av.FFmpegError as error:
-            raise DataError(f"{self._name} cannot be decoded: {error.strerror}.") from error
+            raise DataError(f"{self.name} cannot be decoded: {error.strerror}.") from error

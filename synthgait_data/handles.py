@@ -1,0 +1,119 @@
+"""The lazy values in a row's `video`, `arrays` and `smpl` columns.
+
+A handle is a string, the address of a tar member, with methods that read it. As a string it passes
+through `map`, `filter`, formats and pickling, and holds no bytes and no secret.
+"""
+
+import os
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from datasets.features.features import register_feature
+
+from synthgait_data.files import atomic_write
+from synthgait_data.shards.scan import load_npz
+from synthgait_data.sources.members import Member, read_member
+
+if TYPE_CHECKING:
+    from synthgait_data.video import VideoReader
+
+
+class Handle(str):
+    __slots__ = ()
+
+    @property
+    def member(self) -> Member:
+        return Member.parse(self)
+
+    def read(self) -> bytes:
+        """The stored bytes, checked against their checksum where the dataset has one."""
+        return read_member(self.member)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        data = self.read()
+        with atomic_write(path) as file:
+            file.write(data)
+        return Path(path)
+
+    def __repr__(self) -> str:
+        member = self.member
+        return f"{type(self).__name__}({member.name!r}, {member.size:,} bytes)"
+
+
+class Video(Handle):
+    __slots__ = ()
+
+    def open(self) -> "VideoReader":
+        """A reader for several looks at one clip. Use it in a `with` block."""
+        # Imported here so that labels load without a video decoder.
+        from synthgait_data.video import VideoReader
+
+        return VideoReader(self.read(), self.member.label)
+
+    def frames(self, indices: Iterable[int] | None = None) -> np.ndarray:
+        """uint8 (T, H, W, 3), RGB and upright: every frame, or those numbered `indices`."""
+        with self.open() as reader:
+            return reader.frames(indices)
+
+    @property
+    def times(self) -> np.ndarray:
+        """float64 (T,): when each frame is shown, in seconds from the first."""
+        with self.open() as reader:
+            return reader.times
+
+    @property
+    def fps(self) -> float:
+        with self.open() as reader:
+            return reader.fps
+
+
+class Arrays(Handle):
+    __slots__ = ()
+
+    def load(self) -> dict[str, np.ndarray]:
+        return load_npz(self.read(), self.member.label)
+
+
+@dataclass
+class _HandleFeature:
+    """A `datasets` feature that stores an address and decodes it to a handle."""
+
+    decode: bool = True
+    id: str | None = field(default=None, repr=False)
+    dtype: ClassVar[str] = "string"
+    pa_type: ClassVar[Any] = pa.string()
+    handle: ClassVar[type[Handle]]
+
+    def __call__(self) -> pa.DataType:
+        return self.pa_type
+
+    def encode_example(self, value: str) -> str:
+        return str(value)
+
+    def decode_example(self, value: str, token_per_repo_id: object = None) -> Handle:
+        return self.handle(value)
+
+
+@dataclass
+class GaitVideo(_HandleFeature):
+    handle: ClassVar[type[Handle]] = Video
+    _type: str = field(default="GaitVideo", init=False, repr=False)
+
+
+@dataclass
+class GaitArrays(_HandleFeature):
+    handle: ClassVar[type[Handle]] = Arrays
+    _type: str = field(default="GaitArrays", init=False, repr=False)
+
+
+with warnings.catch_warnings():
+    warnings.filterwarnings("ignore", ".*experimental.*")
+    register_feature(GaitVideo, "GaitVideo")
+    register_feature(GaitArrays, "GaitArrays")
+
+HANDLE_FEATURES = {"video": GaitVideo(), "arrays": GaitArrays(), "smpl": GaitArrays()}

@@ -1,0 +1,1 @@
+"""Where datasets live, and reading byte ranges from there."""
