@@ -39,7 +39,7 @@ def info(
     """Show counts, labels, the label audit and terms of use. Reads no video."""
     from synthgait_data.info import format_summary, summarise
 
-    summary = summarise(_select(source, split, view, where, revision, index))
+    summary = summarise(select_rows(source, split, view, where, revision, index))
     print(json.dumps(summary) if as_json else format_summary(summary))
 
 
@@ -73,7 +73,7 @@ def download(
     from synthgait_data.cache import cache_root
     from synthgait_data.info import format_size
 
-    result = synthgait_data.download_dataset(_select(source, split, view, where, revision, index))
+    result = synthgait_data.download_dataset(select_rows(source, split, view, where, revision, index))
     total, added = format_size(result.bytes_total), format_size(result.bytes_added)
     print(f"{result.samples:,} samples ({total}, of which {added} new) are in {cache_root()}.")
 
@@ -110,14 +110,14 @@ def prepare(
     from synthgait_data.video import Detr, Recipe
 
     recipe = Recipe(crop, num_frames, *size)
-    dataset = _select(source, split, view, where, revision, index)
+    dataset = select_rows(source, split, view, where, revision, index)
     result = synthgait_data.prepare_dataset(
         dataset, out, recipe=recipe, detector=Detr(device), workers=workers, skip_errors=skip_errors
     )
     print(f"{out} holds {result.clips:,} clips; {len(result.skipped):,} were skipped.")
 
 
-def _select(
+def select_rows(
     source: str,
     split: str,
     view: list[str] | None,

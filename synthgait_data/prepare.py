@@ -35,7 +35,7 @@ _SETTINGS: tuple[tuple[int, Literal["yuv420p", "yuv444p"]], ...] = (
     (10, "yuv444p"),
     (4, "yuv444p"),
 )
-_SAMPLE_COLUMNS = ("key", "split", "view", "walk", "subject", "left_heel_strikes_s", "right_heel_strikes_s")
+SAMPLE_COLUMNS = ("key", "split", "view", "walk", "subject", "left_heel_strikes_s", "right_heel_strikes_s")
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def prepare_dataset(
     _check(splits, recipe, workers)
     splits = [split.with_format(None) for split in splits]
     info = splits[0].info
-    rows = cache_key([cache_key(_content(row)) for split in splits for row in split])
+    rows = cache_key([cache_key(row_content(row)) for split in splits for row in split])
     job = {"command": "prepare", "rows": rows, "detector": detector.name, **asdict(recipe)}
 
     def attempt(row: Row) -> Sample | tuple[str, str]:
@@ -104,13 +104,13 @@ def _check(splits: list[Dataset], recipe: Recipe, workers: int | None) -> None:
     if not sum(map(len, splits)):
         raise SynthGaitError("The selection has no rows.")
     for split in splits:
-        if missing := {*_SAMPLE_COLUMNS, *LABELS, "video", "arrays"} - set(split.column_names):
+        if missing := {*SAMPLE_COLUMNS, *LABELS, "video", "arrays"} - set(split.column_names):
             raise SynthGaitError(f"The dataset lacks the columns {', '.join(sorted(missing))}.")
         if "prepared" in split.column_names:
             raise SynthGaitError("These clips are prepared already. Prepare their source instead.")
 
 
-def _content(row: Row) -> Row:
+def row_content(row: Row) -> Row:
     """A row without where it was read from, so that a run resumes from a mirror or another cache."""
     members = {name: row[name].member for name in MEMBER_KINDS if row.get(name)}
     return {**row, **{name: (m.xxh3 or m.shard_digest, m.size) for name, m in members.items()}}
@@ -132,7 +132,7 @@ def _prepare_row(row: Row, recipe: Recipe, detector: Detector) -> Sample:
         metadata["video_start_s"] += clip.times[0]
     metadata.update(prepared=str(recipe), frame_times_s=clip.times.tolist(), psnr_db=round(psnr_db, 2))
     return Sample(
-        **{name: row[name] for name in _SAMPLE_COLUMNS},
+        **{name: row[name] for name in SAMPLE_COLUMNS},
         video=data,
         labels={name: row[name] for name in LABELS},
         metadata=metadata,

@@ -113,6 +113,17 @@ class ShardWriter:
             raise SynthGaitError(f"{self._out} already holds a sample with the key {sample.key!r}.")
         self._stage(sample.key, sample.split, sample.view, pack_sample(sample))
 
+    def split_of(self, key: str) -> str:
+        """Of a sample that is stored already."""
+        return self._places[key].split
+
+    def read_file(self, name: str) -> bytes:
+        """What `write_file` stored beside the shards, or nothing."""
+        return self._fs.cat_file(self._path(name)) if name in self._list("") else b""
+
+    def write_file(self, name: str, data: bytes) -> None:
+        self._store(name, [data])
+
     def _take_over(self) -> None:
         """Find the samples already stored, or refuse the folder without changing it."""
         refusal = SynthGaitError(f"{self._out} holds other files. Choose a new or empty folder.")
