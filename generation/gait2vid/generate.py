@@ -4,27 +4,35 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
 from gait2vid.backends import Backend
+from gait2vid.backends.vace import VaceBackend
 from gait2vid.body import load_body
-from gait2vid.camera import draw_views
-from gait2vid.jobs import run_all
+from gait2vid.camera import HEIGHT, WIDTH, draw_views
+from gait2vid.curation import Curator
+from gait2vid.jobs import Workers, start_workers
 from gait2vid.mocap.cohorts import Origin, identify
 from gait2vid.mocap.formats import find_files
 from gait2vid.mocap.standardize import ReadOptions
+from gait2vid.motion import Motion
+from gait2vid.planning import Plan, PlannedVideo
+from gait2vid.production import Production, Shot, choose_curator, dataset_name, workers_for
 from gait2vid.prompts import Prompts
-from gait2vid.samples import Shot, WalkOrder, derive_seed, film
-from gait2vid.walks import read_walks, report_skipped
+from gait2vid.samples import Studio, derive_seed
+from gait2vid.scene import MAX_FRAMES, frames_in
+from gait2vid.walks import Walk, read_walks, report_skipped
 from synthgait_data.errors import SynthGaitError
-from synthgait_data.shards import ShardWriter
+from synthgait_data.gait.labels import Gait
+from synthgait_data.shards import Sample, ShardWriter
 
 logger = logging.getLogger(__name__)
 
@@ -38,70 +46,114 @@ class _Source:
     origin: Origin
 
 
+@dataclass(frozen=True)
+class _Fitted:
+    name: str
+    source: _Source
+    gait: Gait
+    motion_path: Path
+
+    @property
+    def subject(self) -> str:
+        return self.source.origin.subject
+
+
 def generate_dataset(
-    inputs: Iterable[str | Path],
+    inputs: str | Path | Iterable[str | Path],
     out: str | os.PathLike[str],
     *,
-    backend: Backend,
+    backend: Backend | None = None,
+    prompts: Prompts | str | list[str] | None = None,
+    curation: Curator | bool | None = None,
+    size: tuple[int, int] = (WIDTH, HEIGHT),
     seed: int = 0,
-    workers: int = 1,
+    workers: int | None = None,
+    ray: str | None = None,
     body_path: Path | None = None,
     options: ReadOptions | None = None,
     subject_pattern: str | None = None,
     name: str | None = None,
-    terms: str = "The terms of the source recordings apply.",
+    terms: str | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> int:
-    """Write three videos of each walk in `inputs` to `out`, and return how many the dataset holds."""
-    backend.check()
-    body, prompts, options = load_body(body_path), Prompts.built_in(), options or ReadOptions()
-    sources, skipped = _sources(find_files(inputs), subject_pattern)
+    """Write three videos of each walk in `inputs` to `out`, and return how many the dataset holds.
+
+    Args:
+        inputs: Recordings, or folders of them.
+        out: A folder or fsspec URL. If it holds part of the same job, the rest is made.
+        backend: By default `VaceBackend()`.
+        prompts: By default the built-in bank. Text of your own is used as it is written.
+        curation: By default on for diffusion and off otherwise.
+        size: The videos' width and height.
+        workers: Processes. By default one, or on Ray one for each GPU (for each core, without diffusion).
+        ray: The address of a running Ray cluster, whose nodes must see `inputs` at the same paths.
+        terms: The terms of use to state in the dataset.
+        storage_options: For fsspec, to write to `out`.
+    """
+    backend, prompts, options = backend or VaceBackend(), Prompts.given(prompts), options or ReadOptions()
+    studio = Studio(backend, choose_curator(curation, backend), body_path, size)
+    sources, skipped = _sources(inputs, subject_pattern)
     described = [(source.digest, source.path.name, source.origin) for source in sources]
-    job = {
-        "inputs": hashlib.sha256(repr((described, options)).encode()).hexdigest(),
-        "seed": seed,
-        "body": body.name,
-        "prompts": prompts.fingerprint,
-        "backend": [backend.name, backend.settings()],
-    }
-    description = f"Walks from motion capture, filmed by the `{backend.name}` backend of Gait2Vid."
-    name = name or os.fspath(out).rstrip("/").rpartition("/")[2]
     with (
-        ShardWriter(out, name=name, job=job, terms=terms, description=description) as writer,
+        workers_for(studio, workers, ray) as pool,
+        ShardWriter(
+            out,
+            name=name or dataset_name(out),
+            job={
+                "inputs": hashlib.sha256(repr((described, options)).encode()).hexdigest(),
+                "seed": seed,
+                "body": load_body(body_path).name,
+                "prompts": prompts.fingerprint,
+                **studio.settings(),
+            },
+            terms=terms or "The terms of the source recordings apply.",
+            description=f"Walks from motion capture, filmed by the `{backend.name}` backend of Gait2Vid.",
+            storage_options=storage_options,
+        ) as writer,
         TemporaryDirectory(prefix="synthgait-") as scratch,
     ):
-        # Motions wait on disk: the split needs to know every subject first, and memory stays flat.
-        fit = partial(_fit, folder=Path(scratch), body_path=body_path, options=options)
-        fitted = tqdm(
-            run_all(fit, sources, workers), "Fitting", len(sources), unit="file", delay=1, disable=None
+        walks = _fit_all(sources, skipped, pool, Path(scratch), body_path, options)
+        videos = list(_videos(walks, seed))
+        splits = split_subjects({walk.subject for walk in walks}, seed)
+        # A file that failed in one run only would move the split. Nobody who is stored may change sides.
+        splits |= {walk.subject: writer.split_of(key) for walk, _, key in videos if key in writer}
+        shots = (
+            Shot(
+                key,
+                prompts.choose(index, seed),
+                derive_seed(seed, key),
+                partial(_draft, walk, view, key, splits[walk.subject]),
+            )
+            for index, (walk, view, key) in enumerate(videos)
         )
-        walks = []
-        for source, outcome in zip(sources, fitted, strict=True):
-            if isinstance(outcome, SynthGaitError):
-                skipped.append(outcome)
-            else:
-                walks += [(source, motion_path) for motion_path in outcome]
-        report_skipped(skipped, any_kept=bool(walks))
-        _note_assumed_subjects([source for source, _ in walks])
-
-        splits = split_subjects({source.origin.subject for source, _ in walks}, seed)
-        orders = []
-        for number, (source, motion_path) in enumerate(walks):
-            walk, origin = motion_path.stem, source.origin
-            views = draw_views(np.random.default_rng(derive_seed(seed, walk)))
-            shots = [
-                Shot(key, view, prompts.choose(len(views) * number + place, seed), derive_seed(seed, key))
-                for place, view in enumerate(views)
-                if (key := f"{walk}_{view}") not in writer
-            ]
-            metadata = {"source": source.path.name, **vars(origin)}
-            subject = metadata.pop("subject")
-            if shots:
-                orders.append(WalkOrder(walk, subject, splits[subject], motion_path, metadata, shots))
-        filmed = run_all(partial(film, backend=backend, body_path=body_path), orders, workers)
-        for samples in tqdm(filmed, "Filming", len(orders), unit="walk", delay=1, disable=None):
-            for sample in samples:
-                writer.write(sample)
+        Production(studio, pool, writer).run(shots, len(videos))
         return len(writer)
+
+
+def plan_dataset(
+    inputs: str | Path | Iterable[str | Path],
+    *,
+    backend: Backend | None = None,
+    size: tuple[int, int] = (WIDTH, HEIGHT),
+    seed: int = 0,
+    workers: int | None = None,
+    body_path: Path | None = None,
+    options: ReadOptions | None = None,
+    subject_pattern: str | None = None,
+) -> Plan:
+    """What `generate_dataset` would make and cost. It fits the recordings here, and needs no GPU."""
+    studio = Studio(backend or VaceBackend(), size=size)
+    load_body(body_path)
+    sources, skipped = _sources(inputs, subject_pattern)
+    with start_workers(workers) as pool, TemporaryDirectory(prefix="synthgait-") as scratch:
+        walks = _fit_all(sources, skipped, pool, Path(scratch), body_path, options or ReadOptions())
+        frames = {walk.name: min(frames_in(Motion.load(walk.motion_path)), MAX_FRAMES) for walk in walks}
+    splits = split_subjects({walk.subject for walk in walks}, seed)
+    videos = [
+        PlannedVideo(splits[walk.subject], view, walk.name, frames[walk.name], *size)
+        for walk, view, _ in _videos(walks, seed)
+    ]
+    return Plan(studio.backend, videos)
 
 
 def split_subjects(subjects: set[str], seed: int) -> dict[str, str]:
@@ -114,11 +166,12 @@ def split_subjects(subjects: set[str], seed: int) -> dict[str, str]:
 
 
 def _sources(
-    paths: Sequence[Path], subject_pattern: str | None
+    inputs: str | Path | Iterable[str | Path], subject_pattern: str | None
 ) -> tuple[list[_Source], list[SynthGaitError]]:
     """The distinct readable files, in an order that does not depend on how they were given."""
     sources: dict[str, _Source] = {}
     skipped = []
+    paths = find_files([inputs] if isinstance(inputs, str | Path) else inputs)
     for path in sorted(paths, key=lambda path: (path.name, path)):
         origin = identify(path, subject_pattern)
         try:
@@ -134,22 +187,68 @@ def _sources(
     return list(sources.values()), skipped
 
 
-def _fit(
-    source: _Source, folder: Path, body_path: Path | None, options: ReadOptions
-) -> list[Path] | SynthGaitError:
-    """The files of a recording's motions, each named by its walk; or why there are none."""
-    try:
-        walks = read_walks(source.path, load_body(body_path), options)
-    except SynthGaitError as error:
-        return error
-    stem = re.sub(r"[^\w-]+", "_", source.path.stem)[:40].lstrip("-")
-    paths = []
-    for number, walk in enumerate(walks, 1):
-        paths.append(
-            folder / f"{stem or 'walk'}-{source.digest[:8]}{f'-{number}' if len(walks) > 1 else ''}.npz"
-        )
-        walk.motion.save(paths[-1])
-    return paths
+def _fit(source: _Source, body_path: Path | None, options: ReadOptions) -> list[Walk]:
+    body = load_body(body_path)
+    # Labelled from the motion as it is stored, in single precision, so that anyone can get the same again.
+    stored = (Motion.from_arrays(walk.motion.to_arrays()) for walk in read_walks(source.path, body, options))
+    return [Walk.of(motion, body) for motion in stored]
+
+
+def _fit_all(
+    sources: Sequence[_Source],
+    skipped: list[SynthGaitError],
+    pool: Workers,
+    scratch: Path,
+    body_path: Path | None,
+    options: ReadOptions,
+) -> list[_Fitted]:
+    """Every walk, in the order of `sources`. The motions wait in `scratch`, so that memory stays flat."""
+    results = pool.run(partial(_fit, body_path=body_path, options=options), sources)
+    fitted: dict[_Source, list[_Fitted]] = {source: [] for source in sources}
+    for source, walks in tqdm(results, "Fitting", len(sources), unit="file", delay=1, disable=None):
+        if isinstance(walks, SynthGaitError):
+            named = str(walks).startswith(str(source.path))
+            skipped.append(walks if named else SynthGaitError(f"{source.path}: {walks}"))
+            continue
+        stem = re.sub(r"[^\w-]+", "_", source.path.stem)[:40].lstrip("-") or "walk"
+        for number, walk in enumerate(walks, 1):
+            name = f"{stem}-{source.digest[:8]}" + (f"-{number}" if len(walks) > 1 else "")
+            fitted[source].append(_Fitted(name, source, walk.gait, scratch / f"{name}.npz"))
+            walk.motion.save(fitted[source][-1].motion_path)
+    in_order = [walk for walks in fitted.values() for walk in walks]
+    report_skipped(sorted(skipped, key=str), any_kept=bool(in_order))
+    _note_assumed_subjects([walk.source for walk in in_order])
+    return in_order
+
+
+def _videos(walks: Sequence[_Fitted], seed: int) -> Iterator[tuple[_Fitted, str, str]]:
+    """Each video's walk, view and key."""
+    for walk in walks:
+        for view in draw_views(np.random.default_rng(derive_seed(seed, walk.name))):
+            yield walk, view, f"{walk.name}_{view}"
+
+
+def _draft(walk: _Fitted, view: str, key: str, split: str) -> Sample:
+    motion, origin = Motion.load(walk.motion_path), dict(vars(walk.source.origin))
+    return Sample(
+        key=key,
+        split=split,
+        view=view,
+        walk=walk.name,
+        subject=origin.pop("subject"),
+        video=b"",
+        labels=walk.gait.labels,
+        left_heel_strikes_s=walk.gait.strikes.left_s.tolist(),
+        right_heel_strikes_s=walk.gait.strikes.right_s.tolist(),
+        metadata={
+            "source": walk.source.path.name,
+            **origin,
+            "source_start_s": motion.start_s,
+            "path": walk.gait.path,
+            "fit_error_m": motion.fit_error_m,
+        },
+        smpl=motion.to_arrays(),
+    )
 
 
 def _note_assumed_subjects(sources: Sequence[_Source]) -> None:

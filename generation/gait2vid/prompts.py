@@ -47,6 +47,13 @@ class Prompts:
         return cls("{}", (texts,))
 
     @classmethod
+    def given(cls, prompts: Self | str | Iterable[str] | None) -> "Prompts":
+        """What a `prompts` argument means: None is the built-in bank, and text is the user's own."""
+        if prompts is None:
+            return cls.built_in()
+        return prompts if isinstance(prompts, Prompts) else cls.of(prompts)
+
+    @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """A text file with one prompt a line, or a table with a column headed `prompt`."""
         path = Path(path)

@@ -1,41 +1,22 @@
-"""One walk's videos. Each sample is a pure function of its walk, view, prompt and seed."""
+"""Making one sample. It is a pure function of its order and of the studio's settings."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gait2vid.backends import Backend
-from gait2vid.body import load_body
-from gait2vid.camera import draw_camera
-from gait2vid.motion import Motion
-from gait2vid.scene import VIDEO_FPS, Ground, Performance, Scene
-from gait2vid.walks import Walk
+from gait2vid.backends.vace import VaceBackend, check_size
+from gait2vid.camera import HEIGHT, WIDTH
+from gait2vid.curation import Curator
+from gait2vid.footage import Footage, Reshoot, Staged
+from gait2vid.scene import VIDEO_FPS
+from gait2vid.video_depth import DepthEstimator
+from synthgait_data.errors import SynthGaitError
 from synthgait_data.shards import Sample
-from synthgait_data.video import encode_video
+from synthgait_data.video import Detector, Detr, check_video_size, encode_video
 
-
-@dataclass(frozen=True)
-class Shot:
-    key: str
-    view: str
-    prompt: str
-    seed: int
-
-
-@dataclass(frozen=True)
-class WalkOrder:
-    """A fitted walk and the videos that are wanted of it."""
-
-    walk: str
-    subject: str
-    split: str
-    motion_path: Path
-    metadata: dict[str, Any]
-    shots: Sequence[Shot]
+SIDE_RANGE = (16, 2048)
 
 
 def derive_seed(seed: int, name: str) -> int:
@@ -43,48 +24,91 @@ def derive_seed(seed: int, name: str) -> int:
     return int.from_bytes(hashlib.sha256(f"{seed}/{name}".encode()).digest()[:4]) >> 1
 
 
-def stage(performance: Performance, view: str, seed: int) -> Scene:
-    rng = np.random.default_rng(seed)
-    camera = draw_camera(view, performance.heading, performance.vertices.reshape(-1, 3), rng)
-    return Scene(performance, camera, Ground.draw(performance, rng))
+@dataclass(frozen=True)
+class Order:
+    draft: Sample
+    """The sample to be. It has its motion, or in place of that the video which it is made from."""
+    prompt: str
+    seed: int
+    attempt: int = 0
+    """How many candidates were rejected before this one."""
+
+    @property
+    def candidate_seed(self) -> int:
+        """Each attempt has new noise. The camera follows from `seed`, and stays."""
+        return derive_seed(self.seed, f"attempt {self.attempt}") if self.attempt else self.seed
 
 
-def film(order: WalkOrder, backend: Backend, body_path: Path | None) -> list[Sample]:
-    body = load_body(body_path)
-    motion = Motion.load(order.motion_path)
-    gait = Walk.of(motion, body).gait
-    performance = Performance.of(motion, body)
-    samples = []
-    for shot in order.shots:
-        scene = stage(performance, shot.view, shot.seed)
-        metadata = {
-            **order.metadata,
-            "source_start_s": motion.start_s,
-            "path": gait.path,
-            "fit_error_m": motion.fit_error_m,
-            "body_model": body.name,
-            "camera": scene.camera.to_json(),
-            "ground": asdict(scene.ground),
-            "video_start_s": performance.start_s,
-            "backend": backend.name,
-            "backend_settings": backend.settings(),
-            "prompt": shot.prompt,
-            "seed": shot.seed,
+@dataclass(frozen=True)
+class Rejection:
+    key: str
+    attempt: int
+    seed: int
+    prompt: str
+    reasons: list[str]
+    scores: dict[str, float | None]
+
+
+@dataclass(frozen=True)
+class Studio:
+    """Everything that a job's samples share. It is small and picklable; weights load where it is used."""
+
+    backend: Backend
+    curator: Curator | None = None
+    body_path: Path | None = None
+    size: tuple[int, int] = (WIDTH, HEIGHT)
+    """Width and height for the cameras that are drawn. A stored camera keeps its own."""
+    depth_estimator: DepthEstimator | None = None
+    """For drafts that have no motion."""
+    detector: Detector = field(default_factory=Detr)
+    """Finds the walker in those, for curation."""
+
+    def __post_init__(self) -> None:
+        if not SIDE_RANGE[0] <= min(self.size) <= max(self.size) <= SIDE_RANGE[1]:
+            raise SynthGaitError(f"Each side of --size must be {SIDE_RANGE[0]} to {SIDE_RANGE[1]} pixels.")
+        (check_size if isinstance(self.backend, VaceBackend) else check_video_size)(*self.size)
+
+    @property
+    def needs_gpu(self) -> bool:
+        return isinstance(self.backend, VaceBackend) and self.backend.device.startswith("cuda")
+
+    def settings(self) -> dict[str, Any]:
+        return {
+            "backend": [self.backend.name, self.backend.settings()],
+            "curation": self.curator and self.curator.settings(),
+            "size": self.size,
+            "depth_model": self.depth_estimator and self.depth_estimator.name,
         }
-        samples.append(
-            Sample(
-                key=shot.key,
-                split=order.split,
-                view=shot.view,
-                walk=order.walk,
-                subject=order.subject,
-                video=encode_video(backend.frames(scene, shot.prompt, shot.seed), fps=VIDEO_FPS),
-                labels=gait.labels,
-                left_heel_strikes_s=gait.strikes.left_s.tolist(),
-                right_heel_strikes_s=gait.strikes.right_s.tolist(),
-                metadata=metadata,
-                arrays={"boxes": scene.boxes, "joints_2d": scene.joints_2d},
-                smpl=motion.to_arrays(),
-            )
-        )
-    return samples
+
+    def check(self) -> None:
+        for part in (self.backend, self.curator and self.curator.estimator, self.depth_estimator):
+            if part:
+                part.check()
+
+    def make(self, order: Order) -> Sample | Rejection:
+        """One candidate: the finished sample, or why curation turned it down."""
+        draft, seed = order.draft, order.candidate_seed
+        footage = self._footage(order)
+        frames = footage.frames(self.backend, order.prompt, seed)
+        if frames.shape != footage.shape:
+            raise SynthGaitError(f"the backend gave frames {frames.shape} for a scene of {footage.shape}.")
+        metadata = {
+            **draft.metadata,
+            **footage.metadata(),
+            "backend": self.backend.name,
+            "backend_settings": self.backend.settings(),
+            "prompt": order.prompt,
+            "seed": seed,
+        }
+        if curator := self.curator:
+            scores = curator.score(frames, *footage.expected_pose(curator.estimator))
+            if reasons := curator.limits.broken_by(scores):
+                return Rejection(draft.key, order.attempt, seed, order.prompt, reasons, scores)
+            metadata |= {**scores, "pose_model": curator.estimator.name, "rejected_before": order.attempt}
+        video = encode_video(frames, fps=VIDEO_FPS)
+        return replace(draft, video=video, metadata=metadata, arrays=footage.arrays())
+
+    def _footage(self, order: Order) -> Footage:
+        if order.draft.smpl is not None:
+            return Staged.of(order.draft, order.seed, self.body_path, self.size)
+        return Reshoot.of(order.draft, self.depth_estimator or DepthEstimator(), self.detector)

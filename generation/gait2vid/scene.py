@@ -18,6 +18,11 @@ GROUND_WIDTH_M = (2.0, 8.0)
 GROUND_OVERHANG_M = 12.0  # beyond each end of the walk
 
 
+def frames_in(motion: Motion) -> int:
+    """How many video frames the whole of it would fill."""
+    return int(motion.duration_s * VIDEO_FPS + 1e-6) + 1
+
+
 @dataclass(frozen=True, eq=False)
 class Performance:
     """The part of a walk that is filmed, posed at the video's frame times. Its cameras share it."""
@@ -30,7 +35,7 @@ class Performance:
     @classmethod
     def of(cls, motion: Motion, body: Body, max_frames: int = MAX_FRAMES) -> Self:
         """At true speed: the whole of a short walk, or the middle of a long one."""
-        available = int(motion.duration_s * VIDEO_FPS + 1e-6) + 1
+        available = frames_in(motion)
         frames = min(available, max_frames)
         start_s = (available - frames) // 2 / VIDEO_FPS
         filmed = motion.resampled(start_s, frames, VIDEO_FPS)

@@ -1,6 +1,6 @@
 """Backends, which turn a scene and a prompt into RGB frames."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -21,3 +21,11 @@ class Backend(Protocol):
 
     def frames(self, scene: Scene, prompt: str, seed: int) -> np.ndarray:
         """uint8 (T, H, W, 3), RGB: one for each of the scene's frames, at its camera's size."""
+
+
+@runtime_checkable
+class ControlBackend(Protocol):
+    """A backend that needs only depth, and so can remake a video whose motion is not stored."""
+
+    def frames_from_control(self, control: np.ndarray, prompt: str, seed: int) -> np.ndarray:
+        """uint8 (T, H, W, 3), RGB, from depth as `gait2vid.conditioning` encodes it, uint8 (T, H, W)."""
