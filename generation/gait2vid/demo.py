@@ -42,9 +42,7 @@ def run_demo(out: Path | None = None) -> None:
     print(f"load_dataset({source!r}): " + ", ".join(f"{len(rows)} {name}" for name, rows in splits.items()))
     streamed = load_dataset(source, split="train", view="side", streaming=True)
     batch = next(iter(loader(streamed, batch_size=4)))
-    print(
-        f"Streamed a side-view batch: video {tuple(batch['video'].shape)}, labels {tuple(batch['labels'].shape)}"
-    )
+    print(f"Streamed side views: video {tuple(batch['video'].shape)}, labels {tuple(batch['labels'].shape)}")
 
     rows = sorted((row for split in splits.values() for row in split), key=lambda row: row["key"])
     print("Largest difference between a measured label and the model's own value:")

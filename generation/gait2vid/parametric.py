@@ -22,7 +22,7 @@ X, Y, Z = np.eye(3)
 STANCE = 0.62  # of the gait cycle, which starts at the foot's heel strike
 # Cycle phase, and the foot's toes-up angle in degrees for a step of 0.85 leg lengths.
 FOOT_PITCH = ((0, 15), (0.08, 0), (0.33, 0), (0.5, -17), (0.62, -52), (0.68, -60), (0.8, -25), (0.94, 24))
-SWING_LIFT_M = 0.025
+SWING_LIFT_M = 0.016  # of each of two arcs; the second comes late, so that the heel drops onto the floor
 TOE_OUT_RAD = 0.06
 
 
@@ -103,7 +103,7 @@ def _foot(
     swing = np.maximum(phase - STANCE, 0) / (1 - STANCE)
     ankle = ((flat - turned) @ pivot[..., None])[..., 0]
     ankle[:, 0] += outward * walker.step_width_mean / 2
-    ankle[:, 1] += ankle_y + SWING_LIFT_M * np.sin(np.pi * swing)
+    ankle[:, 1] += ankle_y + SWING_LIFT_M * (np.sin(np.pi * swing) + np.sin(np.pi * swing**5))
     ankle[:, 2] += walker.step_length_mean * (2 * (strides + _smoothstep(swing)) + side)
     return ankle, turned, np.minimum(pitch, 0) * (1 - _smoothstep(swing / 0.6))
 
@@ -111,7 +111,7 @@ def _foot(
 def _lower_body(
     walker: Walker, rest: np.ndarray, sole_y: float, cycle: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Poses (T, 24, 3) of the pelvis and legs, the pelvis's path (T, 3), and the longest hip-to-ankle span."""
+    """Poses (T, 24, 3) of the pelvis and legs, the pelvis's path (T, 3), and the leg's length."""
     thighs, shanks = rest[KNEES] - rest[HIPS], rest[ANKLES] - rest[KNEES]
     thigh_m, shank_m = np.linalg.norm(thighs, axis=1), np.linalg.norm(shanks, axis=1)
     reach_m = 0.996 * (thigh_m + shank_m).min()

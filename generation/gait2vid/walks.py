@@ -18,7 +18,7 @@ from synthgait_data.gait.labels import Gait, NotAWalkError, measure_gait
 
 logger = logging.getLogger(__name__)
 
-WORST_FIT_M = 0.03  # good fits are under 0.01 m
+WORST_FIT_M = 0.02  # good fits are under 0.01 m
 USUAL_CADENCE, USUAL_TOP_SPEED = (35, 180), 2.6
 
 
@@ -72,7 +72,7 @@ def _walks_in(markers: Markers, body: Body) -> Iterator[Walk | SynthGaitError]:
     if not (error_m := fit.motion.fit_error_m or 0) < WORST_FIT_M:
         yield MocapError(
             f"its markers do not fit a human body (mean error {error_m * 100:.0f} cm). "
-            "Check their names, left and right, and that the axes are right-handed"
+            "Check that each name is on the right marker"
         )
         return
     try:

@@ -62,7 +62,8 @@ def _straight_parts(bout: np.ndarray, headings: np.ndarray) -> Iterator[np.ndarr
                 break
             end += 1
         if end + 2 - start >= FEWEST_IN_PART:
-            yield bout[start : end + 2]
+            # The step next to a turn already leans into it.
+            yield bout[start + (start > 0) : end + 2 - (end < len(headings))]
             start = end + 2
         else:
             start += 1

@@ -132,7 +132,7 @@ def _shape_directions(
 
 
 def _joint_regressor(vertices: np.ndarray, joints: np.ndarray) -> np.ndarray:
-    """(24, V) that gives the joints at every shape. Inputs are (V or 24, 3, 11): the mean, then directions."""
+    """(24, V) that gives the joints at every shape. Inputs are shaped points (V or 24, 3, 11)."""
     known = np.column_stack([vertices.reshape(len(vertices), -1), np.ones(len(vertices))])
     wanted = np.column_stack([joints.reshape(24, -1), np.ones(24)])
     return np.linalg.lstsq(known.T, wanted.T, rcond=1e-9)[0].T

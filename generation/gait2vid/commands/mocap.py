@@ -69,18 +69,17 @@ def validate(
 ) -> None:
     """Score the detected heel strikes against force plates."""
     read = _reader(body, markers, unit, None)
-    from gait2vid.validation import describe_summary, score_file, summarize
+    from gait2vid.validation import score_contacts, summarize
 
     scored = []
-    for path, contacts in _each(
-        _files(inputs), lambda path: score_file(path, read, read_options(markers, unit, None))
-    ):
+    for path, contacts in _each(_files(inputs), lambda path: score_contacts(path, read(path))):
         scored += contacts
         for contact in contacts:
-            record = {"file": str(path), **vars(contact)}
-            print(json.dumps(record) if as_json else f"{path}: {contact}", flush=True)
+            text = f"{path}: plate at {contact.onset_s:.3f} s, strike {contact.error_ms:+.0f} ms"
+            print(json.dumps({"file": str(path), **vars(contact)}) if as_json else text, flush=True)
     summary = summarize(scored)
-    print(json.dumps({"summary": summary}) if as_json else describe_summary(summary))
+    text = "\n".join(f"{name.replace('_', ' ')}: {value}" for name, value in summary.items())
+    print(json.dumps({"summary": summary}) if as_json else text)
 
 
 def _reader(

@@ -44,3 +44,17 @@ def read_c3d(path: Path) -> Recording:
     names = names[: positions.shape[1]]
     unit = "".join(group["UNITS"]["value"][:1]).strip()
     return Recording(names, positions[:, : len(names)], c3d["header"]["points"]["frame_rate"], unit or None)
+
+
+def read_vertical_forces(path: Path) -> tuple[np.ndarray, float]:
+    """The force square to each plate (plates, samples) in newtons, and its rate in hertz."""
+    c3d = open_c3d(path, extract_forceplat_data=True)
+    forces = []
+    for plate in c3d["data"]["platform"]:
+        corners = plate["corners"].T
+        normal = np.cross(corners[1] - corners[0], corners[3] - corners[0])
+        if normal.any():
+            forces.append(normal / np.linalg.norm(normal) @ plate["force"])
+    if not forces:
+        raise MocapError("it has no force plates")
+    return np.array(forces), c3d["header"]["analogs"]["frame_rate"]

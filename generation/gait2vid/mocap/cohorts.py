@@ -12,7 +12,10 @@ LAYOUTS = {
     "santos": r"/capture_(?P<subject>user\d+)_(?P<visit>day\d+)_[^/]*$",
     "bertaux": r"/(?P<subject>(HOA|HEA)\d+)/((?P<visit>M\d+)/)?((?P<task>[^/]+)/)?[^/]+$",
     "grouvel": r"/(?P<subject>P\d+)_(?P<visit>S\d+)_(?P<task>[^/_]+)_\d+[^/]*$",
-    "warmerdam": r"/(sub-)?(?P<subject>pp\d+)(_task-|/optical/omc_)(?P<task>[^/.]+?)(_run-[^/]*|_tracksys[^/]*)?\.\w+$",
+    "warmerdam": (
+        r"/(sub-)?(?P<subject>pp\d+)(_task-|/optical/omc_)"
+        r"(?P<task>[^/.]+?)(_run-[^/]*|_tracksys[^/]*)?\.\w+$"
+    ),
 }
 NUMBERED_PERSON = r"(?<![a-z])(s|p|pp|sub|subj|subject|participant|patient|user|id)[-_ ]?\d+"
 TASK_WORD = r"(slow|fast|normal)?(walk|walking|gait|trial|take|dynamic|test|session|capture|motion)\d*"
@@ -28,7 +31,7 @@ class Origin:
 
 
 def identify(path: Path, subject_pattern: str | None = None) -> Origin:
-    """`subject_pattern` is a regular expression searched in the path. Its first group, or all of it, is taken."""
+    """`subject_pattern` is a regular expression searched in the path; its first group is the subject."""
     path = path.absolute()
     if subject_pattern is not None:
         try:

@@ -12,7 +12,7 @@ from gait2vid.mocap.trc import read_numbers
 
 
 def read_bids_motion(path: Path) -> Recording:
-    """A `*_motion.tsv`, whose columns are the rows of the `*_channels.tsv` beside it."""
+    """A `*_motion.tsv`, whose columns (`l_heel_POS_x`, ...) are listed in the `*_channels.tsv` beside it."""
     channels_path = path.with_name(path.name.replace("_motion.", "_channels."))
     if channels_path == path or not channels_path.exists():
         raise MocapError("it is not a BIDS motion table (*_motion.tsv with its *_channels.tsv beside it)")
@@ -24,16 +24,11 @@ def read_bids_motion(path: Path) -> Recording:
         has_header = set(header) == set(channels["name"])
         columns = header if has_header else list(channels["name"])
         values = pd.DataFrame(read_numbers(lines[has_header:], len(columns)), columns=columns)
-        is_position = (channels["type"].str.upper() == "POS") & channels["component"].str.lower().isin(
-            [*"xyz"]
-        )
-        channels = channels[is_position]
-        names = channels.pivot(index="tracked_point", columns="component", values="name")
-        positions = values[names.to_numpy().ravel()].to_numpy().reshape(len(values), len(names), 3)
-        unit = channels["units"].iloc[0]
-        return Recording(
-            list(names.index), positions, _bids_rate(path, channels), None if pd.isna(unit) else unit
-        )
+        channels = channels[channels["name"].str.endswith("_POS_x")]
+        names = [name.removesuffix("_POS_x") for name in channels["name"]]
+        positions = np.stack([values[[f"{name}_POS_{axis}" for axis in "xyz"]] for name in names], axis=1)
+        unit = channels["units"].dropna().iloc[:1].str.cat() if "units" in channels else None
+        return Recording(names, positions, _bids_rate(path, channels), unit or None)
     except KeyError as error:
         raise MocapError(f"{channels_path.name} lacks {error}") from error
     except (ValueError, IndexError) as error:

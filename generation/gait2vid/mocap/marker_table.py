@@ -67,6 +67,5 @@ def _expand(marker: str, place: str) -> Iterator[tuple[str, Landmark]]:
         raise ValueError(f"{marker!r} stands for both sides, but {place!r} is one place")
     else:
         names = sorted({name.removeprefix("left_").removeprefix("right_") for name in LANDMARKS})
-        raise ValueError(
-            f"unknown landmark {place!r}. Choose from: {', '.join(difflib.get_close_matches(place, names) or names)}"
-        )
+        near = difflib.get_close_matches(place, names) or names
+        raise ValueError(f"unknown landmark {place!r}. Choose from: {', '.join(near)}")

@@ -4,10 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 
 from gait2vid.mocap.landmarks import LANDMARKS, Landmark
 from gait2vid.motion import timeline
 
+SPLINED_GAP_S = 0.12
 LONGEST_GAP_S = 0.2  # the fit bridges this much; a longer loss of the pelvis or a foot ends a stretch
 SHORTEST_STRETCH_S = 0.7
 FASTEST_MARKER_M_S = 15.0  # a sprinter's foot; more is a cut, or an added T-pose
@@ -43,7 +45,7 @@ class Markers:
         return fill_gaps(_mean_of_seen(points))
 
     def across(self, region: str) -> np.ndarray:
-        """(T, 3): the mean step from a region's right markers to their left twins, NaN where no pair is seen."""
+        """(T, 3): from a region's right markers to their left twins, NaN where no pair is seen."""
         twins = [
             (column, self.landmarks.index(twin))
             for column in self.columns(region, 1)
@@ -71,20 +73,33 @@ class Markers:
         return [part for part in parts if np.isfinite(part.across("pelvis")[:, 0]).mean() > 0.5]
 
     def resampled(self, fps: float) -> Self:
-        """At the frames of `timeline`, without the markers that are never seen. Gaps stay gaps."""
+        """At the frames of `timeline`, without the markers that are never seen. Long gaps stay gaps."""
         places = timeline(self.duration_s, fps) * self.rate_hz
         last = len(self.positions) - 1
         before = np.minimum(places.astype(int), last - 1)
         share = (places - before)[:, None, None]
-        positions = self.positions[before] * (1 - share) + self.positions[before + 1] * share
+        source = _splined_over_gaps(self.positions, int(SPLINED_GAP_S * self.rate_hz))
+        positions = source[before] * (1 - share) + source[before + 1] * share
         if places[-1] > last:
-            # A strike can fall in the file's last moments, so the frame past them keeps the foot's braking.
-            recent = np.arange(-max(round(0.04 * self.rate_hz), 2), 1)
-            blend = np.vander([places[-1] - last], 3) @ np.linalg.pinv(np.vander(recent, 3))
-            positions[-1] = np.tensordot(blend[0], self.positions[last + recent], 1)
+            # The last frame lies past the file's end: each marker goes on at its closing speed.
+            back = max(round(0.02 * self.rate_hz), 1)
+            positions[-1] = source[last] + (source[last] - source[last - back]) * (places[-1] - last) / back
         used = np.isfinite(positions[..., 0]).any(0)
         landmarks = tuple(landmark for landmark, keep in zip(self.landmarks, used, strict=True) if keep)
         return replace(self, landmarks=landmarks, positions=positions[:, used], rate_hz=fps)
+
+
+def _splined_over_gaps(positions: np.ndarray, longest: int) -> np.ndarray:
+    """A copy of (T, M, 3) with the gaps of at most `longest` frames filled."""
+    filled = positions.copy()
+    for path in filled.swapaxes(0, 1):
+        is_seen = np.isfinite(path[:, 0])
+        seen, unseen = np.flatnonzero(is_seen), np.flatnonzero(~is_seen)
+        lengths = np.diff(seen, prepend=-np.inf, append=np.inf) - 1
+        short = unseen[lengths[np.searchsorted(seen, unseen)] <= longest]
+        if len(short):
+            path[short] = CubicSpline(seen, path[seen])(short)
+    return filled
 
 
 def _mean_of_seen(points: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 from gait2vid.mocap.marker_table import MarkerTable, built_in_tables, plain_name
 from gait2vid.mocap.markers import Markers
 from gait2vid.mocap.recording import MAX_DURATION_S, METRES_PER_UNIT, RATE_RANGE_HZ, MocapError, Recording
+from synthgait_data.gait.skeleton import FEET
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +51,10 @@ def standardize(recording: Recording, path: Path, options: ReadOptions) -> Marke
     legs = legs[:, markers.seen_walking()]
     reach = float(np.median(np.linalg.norm(legs, axis=-1)))
     scale = _metres_per_unit(recording, reach, path, options)
-    return replace(markers, positions=markers.positions @ _to_z_up(np.median(legs.mean(0), axis=0)).T * scale)
+    to_world = scale * _to_z_up(np.median(legs.mean(0), axis=0))
+    markers = replace(markers, positions=markers.positions @ to_world.T)
+    _check_handedness(markers)
+    return markers
 
 
 def _named(recording: Recording, rate_hz: float, own_table: MarkerTable | None) -> Markers:
@@ -134,3 +138,17 @@ def _to_z_up(feet_to_pelvis: np.ndarray) -> np.ndarray:
     axis = int(np.abs(feet_to_pelvis).argmax())
     sign = np.sign(feet_to_pelvis[axis])
     return np.roll(np.eye(3), 2 - axis, axis=0) * np.array([[1], [sign], [sign]])
+
+
+def _check_handedness(markers: Markers) -> None:
+    """Toes point the way that the pelvis faces. If not, the recording is a person's mirror image."""
+    forward = np.cross(markers.across("pelvis"), [0, 0, 1])
+    for side in (1, -1):
+        foot = markers.columns("foot", side)
+        at_ball = [column for column in foot if markers.landmarks[column].anchor in FEET]
+        behind = [column for column in foot if column not in at_ball]
+        toeward = markers.positions[:, at_ball, None] - markers.positions[:, None, behind]
+        if np.nansum(toeward * forward[:, None, None]) < 0:
+            raise MocapError(
+                "its toes point backwards: left and right are swapped, or its axes are not right-handed"
+            )

@@ -1,4 +1,4 @@
-"""The `render` backend: the scene's own mesh, shaded on the CPU. It is exact, and never passes for diffusion."""
+"""The `render` backend: the scene's own mesh, shaded on the CPU. Exact, and plainly not diffusion."""
 
 import logging
 import zlib

@@ -1,0 +1,299 @@
+"""One known walk, saved in every format and with the flaws of real files."""
+
+import logging
+
+import numpy as np
+import pytest
+
+from gait2vid.mocap import formats, standardize
+from gait2vid.mocap.cohorts import identify
+from gait2vid.mocap.formats import find_files
+from gait2vid.mocap.marker_table import read_marker_table
+from gait2vid.mocap.standardize import ReadOptions
+from gait2vid.parametric import Walker
+from gait2vid.walks import read_walks
+from synthgait_data.errors import SynthGaitError
+from tests.gait2vid import recordings as made
+from tests.gait2vid.recordings import assert_labels, markers_of, write_bvh, write_c3d
+
+WALKER = Walker(steps=4, heading_deg=130, stoop_posture_mean=0.05, betas=(1.0,) + (0.0,) * 9)
+UPPER_BODY = ("stoop_posture_mean", "arm_swing")
+
+
+@pytest.fixture(scope="module")
+def motion(body):
+    return WALKER.motion(body)
+
+
+@pytest.fixture
+def markers(motion, body):
+    return markers_of(motion, body)
+
+
+@pytest.fixture
+def check(body):
+    def check(path, without=(), loose=1.0, **options):
+        (walk,) = read_walks(path, body, ReadOptions(**options))
+        assert_labels(walk.gait.labels, WALKER, without, loose)
+        return walk
+
+    return check
+
+
+@pytest.fixture
+def refused(body):
+    def refused(path, cause, **options):
+        with pytest.raises(SynthGaitError, match=cause) as caught:
+            read_walks(path, body, ReadOptions(**options))
+        assert str(caught.value).startswith(f"{path}: ")
+        return str(caught.value)
+
+    return refused
+
+
+@pytest.mark.parametrize(("unit", "scale"), [("mm", 1000), ("m", 1), ("CM", 100)])
+def test_units(markers, check, tmp_path, unit, scale):
+    check(write_c3d(tmp_path / "walk.c3d", markers, unit, scale))
+
+
+def test_a_missing_or_wrong_unit_is_asked_for(markers, check, refused, tmp_path):
+    unstated = write_c3d(tmp_path / "unstated.c3d", markers, "zz")
+    unstated.write_bytes(unstated.read_bytes().replace(b"zz", b"  ", 1))
+    refused(unstated, "no unit.*--unit")
+    check(unstated, unit="mm")
+    refused(write_c3d(tmp_path / "wrong.c3d", markers, "m"), r"legs would be \d+ m long.*--unit")
+
+
+@pytest.mark.parametrize("axes", [[[0, 1, 0], [0, 0, 1], [1, 0, 0]], [[1, 0, 0], [0, -1, 0], [0, 0, -1]]])
+def test_any_up_axis(markers, check, tmp_path, axes):
+    check(write_c3d(tmp_path / "walk.c3d", {name: p @ np.array(axes).T for name, p in markers.items()}))
+
+
+def test_mirrored_axes_are_refused(markers, refused, tmp_path):
+    refused(
+        write_c3d(tmp_path / "walk.c3d", {name: p * [1, -1, 1] for name, p in markers.items()}),
+        "right-handed",
+    )
+
+
+@pytest.mark.parametrize("hidden", [np.nan, 0.0])
+def test_occlusions(markers, check, tmp_path, hidden):
+    markers["LASI"][30:90] = markers["RTOE"][100:120] = markers["LWRA"][:] = hidden
+    check(write_c3d(tmp_path / "walk.c3d", markers))
+
+
+def test_model_outputs_prefixes_and_repeated_names(markers, check, tmp_path):
+    junk = np.random.default_rng(0).normal(0, 40, markers["C7"].shape)
+    extras = [("LKneeAngles", junk), ("*1", junk), ("Pat:RKNE", junk * np.nan)]
+    points = (
+        extras + [(f"Pat:{name.lower()} ", path) for name, path in markers.items()] + [("Pat:LKNE", junk)]
+    )
+    check(write_c3d(tmp_path / "WALK.c3d", points).rename(tmp_path / "WALK.C3D"))
+
+
+def test_named_but_empty_markers_give_no_labels(markers, check, tmp_path):
+    for name in markers.keys() - made.LOWER_BODY.keys():
+        markers[name][:] = np.nan
+    check(write_c3d(tmp_path / "walk.c3d", markers), without=UPPER_BODY)
+
+
+def test_one_arm_gives_no_arm_swing(markers, check, tmp_path):
+    for name in ("RWRA", "RWRB", "RFIN"):
+        markers[name][60:] = np.nan
+    check(write_c3d(tmp_path / "walk.c3d", markers), without=["arm_swing"])
+
+
+def test_two_passes_through_the_volume_are_two_walks_on_the_files_clock(markers, body, tmp_path):
+    away = np.full((150, 3), np.nan)
+    take = {name: np.vstack([away, path, away, path]) for name, path in markers.items()}
+    walks = read_walks(write_c3d(tmp_path / "take.c3d", take), body)
+    assert [walk.motion.start_s for walk in walks] == pytest.approx([1.5, 3 + len(markers["C7"]) / 100])
+    for walk in walks:
+        assert_labels(walk.gait.labels, WALKER)
+
+
+def test_two_people_are_refused(markers, refused, tmp_path):
+    both = {f"{who}:{name}": path + step for step, who in enumerate("AB") for name, path in markers.items()}
+    refused(write_c3d(tmp_path / "two.c3d", both), "more than one person")
+
+
+def test_a_wrong_rate_is_flagged_and_can_be_corrected(markers, check, body, tmp_path, caplog):
+    path = write_c3d(tmp_path / "walk.c3d", markers, rate=200)
+    read_walks(path, body)
+    assert "outside the usual range" in caplog.text
+    check(path, rate_hz=100)
+
+
+def test_unknown_markers_are_listed_and_can_be_mapped(markers, check, refused, tmp_path):
+    own = {name: f"m{number}" for number, name in enumerate(markers)}
+    path = write_c3d(tmp_path / "walk.c3d", {f"Jane Doe:{own[name]}": p for name, p in markers.items()})
+    assert "Jane" not in refused(path, "m0, m1, m2.*marker,landmark.*--markers")
+    rows = [f"{own[name]},{place}" for name, place in made.PLUG_IN_GAIT.items()]
+    (tmp_path / "table.csv").write_text("\n".join(["marker,landmark", *rows]))
+    check(path, marker_table=read_marker_table(tmp_path / "table.csv"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeffMarker;Landmark\r\n*HEE;Heel\r\n;\r\nC7;C7\r\n",
+        'Our lab\n\nnote\tlandmark\tmarker\nx\t"heel"\t"*HEE"\n\t c7 \tC7\nunused\t\tWAND\n',
+    ],
+)
+def test_a_table_as_spreadsheets_save_it(tmp_path, text):
+    (tmp_path / "clean.csv").write_text("marker,landmark\n*HEE,heel\nC7,c7\n")
+    (tmp_path / "saved.csv").write_bytes(text.encode())
+    assert read_marker_table(tmp_path / "saved.csv") == read_marker_table(tmp_path / "clean.csv") != {}
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("*HEE,hel", "line 2.*heel"),
+        ("LHEE,heel", "needs a side"),
+        ("A,c7\nA,t10", "line 3.*another landmark"),
+    ],
+)
+def test_a_wrong_table_names_its_line(tmp_path, rows, cause):
+    (tmp_path / "table.csv").write_text(f"marker,landmark\n{rows}\n")
+    with pytest.raises(SynthGaitError, match=f"table.csv.*{cause}"):
+        read_marker_table(tmp_path / "table.csv")
+
+
+def test_trc(markers, check, tmp_path):
+    markers["LASI"][10:30] = markers["STRN"][50:80] = np.nan
+    path = made.write_trc(tmp_path / "walk.trc", markers)
+    expected = check(path).gait.labels
+    path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\t\r\n"))
+    assert check(path).gait.labels == expected
+
+
+@pytest.mark.parametrize(("scale", "unit"), [(100, "cm"), (1, "m"), (1 / 0.056444, "CMU units")])
+def test_bvh_scale_comes_from_the_skeleton(motion, body, check, tmp_path, caplog, scale, unit):
+    check(write_bvh(tmp_path / "walk.bvh", motion, body, scale, prefix="rig7:"))
+    assert f"suggests {unit} " in caplog.text
+
+
+@pytest.mark.parametrize("rate", [30, 120])
+def test_an_added_t_pose_is_left_out(motion, body, check, tmp_path, rate):
+    walk = check(write_bvh(tmp_path / "walk.bvh", made.at_rate(motion, rate), body, t_pose=True))
+    assert walk.motion.start_s == pytest.approx(1 / rate)
+
+
+@pytest.mark.parametrize(
+    ("width", "rate_key"), [(72, "mocap_framerate"), (156, "mocap_framerate"), (165, "mocap_frame_rate")]
+)
+def test_amass(motion, check, tmp_path, width, rate_key):
+    dense = made.at_rate(motion, 120)
+    poses = np.pad(dense.poses[:, :22].reshape(-1, 66), ((0, 0), (0, width - 66)), constant_values=0.3)
+    pickled = np.array([{"LHEE": 1}], object)
+    np.savez(
+        tmp_path / "a.npz",
+        poses=poses,
+        trans=dense.trans,
+        betas=np.ones(16),
+        marker_meta=pickled,
+        **{rate_key: 120},
+    )
+    assert check(tmp_path / "a.npz").motion.betas[0] == pytest.approx(1, abs=0.3)
+
+
+def test_amass_files_without_a_motion_or_a_rate(motion, check, refused, tmp_path):
+    np.savez(tmp_path / "shape.npz", betas=np.zeros(16), gender="male")
+    refused(tmp_path / "shape.npz", "no motion")
+    np.savez(tmp_path / "mano.npz", poses=np.zeros((90, 48)), trans=np.zeros((90, 3)), mocap_framerate=30)
+    refused(tmp_path / "mano.npz", "SMPL-H")
+    np.savez(tmp_path / "rateless.npz", poses=motion.poses, trans=motion.trans)
+    refused(tmp_path / "rateless.npz", "no frame rate")
+    check(tmp_path / "rateless.npz", rate_hz=30)
+
+
+def test_our_own_motion_is_not_fitted_again(motion, check, tmp_path):
+    motion.save(tmp_path / "walk.npz")
+    np.testing.assert_allclose(check(tmp_path / "walk.npz").motion.poses, motion.poses, atol=1e-6)
+
+
+def test_cohort_look_alikes(motion, body, check, tmp_path):
+    kiel = markers_of(motion, body, made.WARMERDAM, rate=200)
+    kiel["start_1"] = np.ones_like(kiel["l_toe"])
+    santos = markers_of(motion, body, made.SANTOS)
+    santos["head_imu"] = santos["fal_L"] + 0.05
+    paths = {
+        "HOA001": write_c3d(tmp_path / "Patients/HOA001/M0/gait/gait03.c3d", markers_of(motion, body)),
+        "pp002": made.write_kiel_mat(tmp_path / "pp002/optical/omc_walk_preferred.mat", kiel, 200),
+        "user01": write_c3d(tmp_path / "raw_data/user01/capture_user01_day1_0001_qtm.c3d", santos),
+    }
+    for subject, header in (("pp001", True), ("pp003", False)):
+        name = f"sub-{subject}/motion/sub-{subject}_task-walkPreferred_tracksys-omc_motion.tsv"
+        paths[subject] = made.write_bids(tmp_path / name, kiel, 200, header)
+    for stray in ("participants.tsv", "._gait03.c3d", "sub-pp001_task-tug_tracksys-imu_motion.tsv"):
+        (tmp_path / stray).write_text("not a recording")
+    assert {identify(path).subject: path for path in find_files([tmp_path])} == paths
+    for subject, path in paths.items():
+        check(path, without=UPPER_BODY if subject == "user01" else (), loose=1.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("x/2014001_C4_05.c3d", ("2014001", False, "schreiber", "C4", None)),
+        ("user07/capture_user07_day2_0003_qtm.c3d", ("user07", False, "santos", None, "day2")),
+        ("Patients/HOA001/M6/gait/gait03.c3d", ("HOA001", False, "bertaux", "gait", "M6")),
+        ("Controls/hea012/gait/gait03.c3d", ("HEA012", False, "bertaux", "gait", None)),
+        ("P03_S01_SlowGait_02.c3d", ("P03", False, "grouvel", "SlowGait", "S01")),
+        ("sub-pp001_task-walkFast_tracksys-omc_motion.tsv", ("pp001", False, "warmerdam", "walkFast", None)),
+        ("pp002/optical/omc_walk_slow.mat", ("pp002", False, "warmerdam", "walk_slow", None)),
+        ("lab_s01_fast.c3d", ("lab_s01", True, None, None, None)),
+        ("Subject3/s2/trial1.c3d", ("subject3", True, None, None, None)),
+        ("Ada/walk01.c3d", ("ada", True, None, None, None)),
+        ("ada_walk2.c3d", ("ada", True, None, None, None)),
+    ],
+)
+def test_subjects(tmp_path, name, expected):
+    assert tuple(vars(identify(tmp_path / name)).values()) == expected
+
+
+def test_a_subject_pattern(tmp_path):
+    assert identify(tmp_path / "2024_ada_1.c3d", r"\d+_([a-z]+)_\d\.c3d").subject == "ada"
+    with pytest.raises(SynthGaitError, match="finds no subject"):
+        identify(tmp_path / "other.c3d", r"(nobody)")
+    with pytest.raises(SynthGaitError, match="regular expression"):
+        identify(tmp_path / "other.c3d", "(")
+
+
+@pytest.mark.parametrize("kept", [0.0, 0.001, 0.01, 0.5, 0.97])
+@pytest.mark.parametrize("suffix", [".c3d", ".bvh", ".trc", ".npz"])
+def test_a_cut_file_is_never_read_as_a_shorter_walk(markers, motion, body, refused, tmp_path, suffix, kept):
+    path = tmp_path / f"walk{suffix}"
+    {
+        ".c3d": lambda: write_c3d(path, markers),
+        ".bvh": lambda: write_bvh(path, motion, body),
+        ".trc": lambda: made.write_trc(path, markers),
+        ".npz": lambda: motion.save(path),
+    }[suffix]()
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    refused(path, "cut short|not a whole|not a readable" if kept else "empty")
+
+
+@pytest.mark.parametrize("suffix", [".c3d", ".bvh", ".trc", ".npz", ".mat", ".tsv", ".txt"])
+def test_a_file_that_is_not_motion_capture(refused, tmp_path, suffix):
+    (tmp_path / f"notes{suffix}").write_text("Patient walked well.\n" * 100)
+    refused(tmp_path / f"notes{suffix}", "it is not a")
+    refused(tmp_path / f"absent{suffix}", "no such file")
+
+
+def test_limits(markers, refused, tmp_path, monkeypatch):
+    path = write_c3d(tmp_path / "walk.c3d", markers)
+    refused(path, "outside 10–2000 Hz", rate_hz=0)
+    monkeypatch.setattr(standardize, "MAX_DURATION_S", 1)
+    refused(path, "minutes; the limit")
+    monkeypatch.setattr(formats, "MAX_FILE_BYTES", 1000)
+    refused(path, "GiB; the limit")
+
+
+def test_a_bad_stretch_costs_only_itself(markers, body, tmp_path, caplog):
+    away = np.full((50, 3), np.nan)
+    take = {name: np.vstack([np.repeat(path[:1], 100, axis=0), away, path]) for name, path in markers.items()}
+    with caplog.at_level(logging.WARNING):
+        assert len(read_walks(write_c3d(tmp_path / "take.c3d", take), body)) == 1
+    assert "a part is left out, as it has no steps" in caplog.text
