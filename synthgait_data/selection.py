@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import ReadInstruction
 
+from synthgait_data.audit import FAULTS, OK
 from synthgait_data.errors import SynthGaitError
 
 _NUMBER = r"-?\d*\.?\d+"
@@ -106,9 +107,10 @@ def keep_matching(table: pa.Table, filters: Mapping[str, Any]) -> pa.Table:
 def check_names_occur(tables: list[pa.Table], filters: Mapping[str, Any]) -> None:
     """A subject, key or other name that no row has is taken for a typing mistake."""
     for name, wanted in filters.items():
-        if name == "label_audit" or not pa.types.is_string(tables[0][name].type):
+        if not pa.types.is_string(tables[0][name].type):
             continue
         have = {value for table in tables for value in pc.unique(table[name]).to_pylist()}
+        have |= {OK, *FAULTS} if name == "label_audit" else set()
         asked = pa.array(_values(wanted)).cast(pa.string()).to_pylist()
         if absent := [value for value in asked if value not in have]:
             examples = sorted(value for value in have if value is not None)

@@ -1,10 +1,18 @@
 """Keeps every test away from the user's caches, credentials and the network."""
 
+import json
 import os
 import tempfile
 from pathlib import Path
 
 import pytest
+
+# Kept in the environment, because pytest-xdist's workers inherit the changes below.
+_USERS_HUB_SETTINGS = "SYNTHGAIT_TESTS_HUB_SETTINGS"
+_HUB_SETTINGS = ("HF_ENDPOINT", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")
+os.environ.setdefault(
+    _USERS_HUB_SETTINGS, json.dumps({n: os.environ[n] for n in _HUB_SETTINGS if n in os.environ})
+)
 
 # Libraries read these when first imported, so they are set before any test module loads.
 # Nothing listens on port 9; tests that need a Hub start a stand-in and point at that.
@@ -41,3 +49,10 @@ def shared():
     if not path.is_dir():
         pytest.skip(f"needs the recordings in {path}")
     return path
+
+
+@pytest.fixture(scope="session")
+def model_download_environment():
+    """An environment with the user's own Hub settings, for a subprocess that downloads a public model."""
+    others = {name: value for name, value in os.environ.items() if name not in _HUB_SETTINGS}
+    return others | json.loads(os.environ[_USERS_HUB_SETTINGS])

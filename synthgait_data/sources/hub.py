@@ -18,7 +18,7 @@ from synthgait_data.errors import SourceError
 from synthgait_data.files import advisory_lock, write_to_cache
 from synthgait_data.sources.http import TIMEOUT_S, HttpStore, RefusedError, raise_if_transient
 from synthgait_data.sources.retry import TransientError, with_retries
-from synthgait_data.sources.store import HUB_PREFIX, OPENING_ATTEMPTS, Credentials, MissingFileError, Source
+from synthgait_data.sources.store import HUB_PREFIX, Credentials, MissingFileError, Source
 
 
 def download_small(source: Source, credentials: Credentials, path: str) -> tuple[bytes, str]:
@@ -37,8 +37,8 @@ def download_small(source: Source, credentials: Credentials, path: str) -> tuple
                 library_name="synthgait-data",
             )
 
-    # The cache's layout is snapshots/COMMIT/PATH.
-    file = Path(with_retries(attempt, f"{path} of {repo} on the Hub", OPENING_ATTEMPTS))
+    # One attempt, as huggingface_hub retries by itself here. Its cache holds snapshots/COMMIT/PATH.
+    file = Path(with_retries(attempt, f"{path} of {repo} on the Hub", attempts=1))
     return file.read_bytes(), file.parents[path.count("/")].name
 
 

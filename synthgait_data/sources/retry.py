@@ -39,7 +39,8 @@ def with_retries(attempt: Callable[[], R], name: str, attempts: int = 7) -> R:
         except TransientError as error:
             failures += 1
             if failures == attempts:
-                raise UnreachableError(f"Cannot read {name} after {attempts} attempts: {error}.") from error
+                tried = f" after {attempts} attempts" if attempts > 1 else ""
+                raise UnreachableError(f"Cannot read {name}{tried}: {error}.") from error
             backoff_s = FIRST_WAIT_S * 2 ** (failures - 1) * _jitter.uniform(0.75, 1.25)
             wait_s = backoff_s if error.wait_s is None else min(error.wait_s, MAX_WAIT_S)
             if wait_s >= 2:

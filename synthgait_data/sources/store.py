@@ -106,7 +106,7 @@ class FsspecStore(Store):
         self._sizes: dict[str, int] = {}
 
     def read_small(self, path: str) -> bytes:
-        return self._call(path, lambda name: self._fs.cat_file(name, 0, MAX_MANIFEST_BYTES), OPENING_ATTEMPTS)
+        return self._call(path, lambda name: self._fs.cat_file(name), OPENING_ATTEMPTS)
 
     def read_range(self, path: str, file_size: int, offset: int, length: int) -> bytes:
         def read(name: str) -> bytes:
