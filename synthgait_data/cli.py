@@ -22,12 +22,15 @@ def build_app() -> typer.Typer:
     )
     for entry in entry_points(group="synthgait.commands"):
         for command in entry.load().COMMANDS:
-            app.command()(command)
+            if isinstance(command, typer.Typer):
+                app.add_typer(command)
+            else:
+                app.command()(command)
     return app
 
 
 def main() -> None:
-    for package in ("synthgait_data", "gait2vid"):
+    for package in ("synthgait_data", "gait2vid", "synthgait_builders", "synthgait_baselines"):
         logger = logging.getLogger(package)
         logger.addHandler(logging.StreamHandler())
         logger.setLevel(logging.INFO)

@@ -1,0 +1,5 @@
+"""The commands that train, evaluate and run the baselines."""
+
+import typer
+
+COMMANDS: list[typer.Typer] = []

@@ -1,0 +1,5 @@
+"""The commands that build datasets."""
+
+import typer
+
+COMMANDS: list[typer.Typer] = []
