@@ -152,13 +152,23 @@ class VideoReader:
         raise DataError(f"Frame {indices[done]} of {self.name} cannot be decoded.")
 
     def _decode(self, stamps: set[int]) -> Iterator[av.VideoFrame]:
-        """Decode from the last key frame before `stamps`, leaving out frames that none of them needs."""
-        codec = self._stream.codec_context
-        codec.flush_buffers()
+        """Decode from the last key frame before `stamps`. Frames may come twice."""
         first, start = min(stamps), 0
         if self._stamped:
             keys = (i for i, p in enumerate(self._packets) if p.is_keyframe and (p.pts or 0) <= first)
             start = max(keys, default=0)
+        try:
+            yield from self._decode_from(start, stamps)
+        except av.InvalidDataError:
+            # In an open GOP, frames after a key frame still name earlier ones, which passes for damage.
+            if not start:
+                raise
+            yield from self._decode_from(0, stamps)
+
+    def _decode_from(self, start: int, stamps: set[int]) -> Iterator[av.VideoFrame]:
+        """Frames from packet number `start` on, leaving out those that none of `stamps` needs."""
+        codec = self._stream.codec_context
+        codec.flush_buffers()
         # H.264 marks in each frame whether others refer to it; elsewhere the mark is less strict.
         may_skip = self._stamped and codec.name == "h264"
         for packet in self._packets[start:]:

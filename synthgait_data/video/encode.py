@@ -50,7 +50,9 @@ def encode_video(
     check_video_size(width, height)
 
     rate = Fraction(fps).limit_denominator(1001)
-    options = {"crf": str(crf), "preset": preset} | ({"tune": tune} if tune else {})
+    # Without cpu-independent, what x264 writes on AVX-512 depends on what was left in memory.
+    options = {"crf": str(crf), "preset": preset, "x264-params": "cpu-independent=1"}
+    options |= {"tune": tune} if tune else {}
     output = io.BytesIO()
     with av.open(output, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate=rate, options=options)

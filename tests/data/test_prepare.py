@@ -51,7 +51,7 @@ def test_prepared_batches_match_raw_ones_even_with_sharp_colours(tmp_path):
         psnr(raw["video"][i, :, :count], small["video"][i, :, :count]) for i, count in enumerate((10, 32))
     ]
     assert min(measured) >= 40
-    assert list(prepared["psnr_db"]) == pytest.approx(measured, abs=0.01)
+    assert list(prepared["psnr_db"]) == pytest.approx(list(map(float, measured)), abs=0.01)
     np.testing.assert_allclose(prepared[1]["video"].times, raw["times"][1])
 
     (augmented,) = loader(prepared, batch_size=2, size=(64, 48), augment=True)

@@ -1,6 +1,8 @@
 """Decoding, against the ffmpeg command as the outside reference."""
 
+import ctypes
 import gc
+import platform
 import shutil
 import subprocess
 
@@ -161,3 +163,16 @@ def test_memory_stays_flat_over_many_good_and_bad_clips():
         assert resident_after(200) - warm < 30e6
     finally:
         gc.enable()
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="needs glibc, to fill new memory with junk")
+def test_encoded_bytes_do_not_depend_on_what_was_left_in_memory():
+    raw = ffmpeg(
+        "-f", "lavfi", "-i", "testsrc2=size=832x480:rate=16:d=1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"
+    )
+    frames = np.frombuffer(raw, np.uint8).reshape(-1, 480, 832, 3)
+    m_perturb, videos = -6, set()
+    for junk in (1, 127, 200, 0):
+        ctypes.CDLL(None).mallopt(m_perturb, junk)
+        videos.add(encode_video(frames, fps=16))
+    assert len(videos) == 1
