@@ -47,11 +47,13 @@ class Result(NamedTuple):
 class BatchMaker(Dataset[Result]):
     # Arrow, since Python objects would be copied into each forked worker as they are touched.
     table: pa.Table
-    recipe: Recipe
+    recipe: Recipe | None
+    """None where no video is read."""
     detector: Detector
     augment: Augment | None
     seed: int
     columns: Sequence[str]
+    arrays: Sequence[str]
     skip_errors: bool
     never_empty: bool
     credentials: dict[str, Credentials] = field(repr=False)
@@ -81,57 +83,91 @@ class BatchMaker(Dataset[Result]):
         fetching = read_ahead(self._members(current))
         self._fetching = read_ahead(self._members(upcoming))
 
-        video = self._allocate(len(current))
-        times = torch.full((len(current), self.recipe.num_frames), torch.nan)
+        clips = self.recipe and _Clips(self.recipe, self.detector, len(current))
         kept: list[Row] = []
+        arrays: list[dict[str, torch.Tensor]] = []
         for row in current:
             draw = self.augment.draw(self.seed, task.epoch, row["key"]) if self.augment else Draw()
-            slot = video[len(kept)]
             try:
-                shown = self._decode(row, draw, slot.numpy())
+                found = self._read_arrays(row)
+                if clips:
+                    clips.fill(len(kept), row, draw)
             except DataError as error:
                 if not self.skip_errors:
                     raise
                 skipped[row["key"]] = str(error)
                 continue
-            flip_and_colour(slot[:, : len(shown)], draw)
-            slot[:, len(shown) :] = 0
-            times[len(kept), : len(shown)] = torch.tensor(shown)
+            arrays.append(found)
             kept.append({**(_sides_swapped(row) if draw.flip else row), "flipped": draw.flip})
         del fetching
         if not kept:
             return None
 
         labels = np.array([[row[name] for name in LABELS] for row in kept], np.float32)
-        batch = {name: [row[name] for row in kept] for name in ("key", *self.columns)}
-        tensors = {
-            "video": video[: len(kept)],
-            "labels": torch.from_numpy(labels),
-            "times": times[: len(kept)],
-        }
+        batch: Batch = {name: [row[name] for row in kept] for name in ("key", *self.columns)}
+        batch |= {name: [found[name] for found in arrays] for name in self.arrays}
+        batch["labels"] = torch.from_numpy(labels)
+        if clips:
+            batch |= {"video": clips.video[: len(kept)], "times": clips.times[: len(kept)]}
         if self.augment:
-            tensors["flipped"] = torch.tensor([row["flipped"] for row in kept])
-        return {**batch, **tensors}
+            batch["flipped"] = torch.tensor([row["flipped"] for row in kept])
+        return batch
 
     def _members(self, rows: list[Row]) -> list[Member]:
-        return [
-            Member.parse(address)
-            for row in rows
-            for address in (row["video"], self._boxes_at(row))
-            if address
-        ]
+        columns = {_array_place(name)[0] for name in self.arrays}
+        addresses = [row.get(column) for row in rows for column in columns]
+        if self.recipe:
+            addresses += [address for row in rows for address in (row["video"], _boxes_at(row, self.recipe))]
+        return [Member.parse(address) for address in addresses if address]
 
-    def _boxes_at(self, row: Row) -> str | None:
-        """The address of the arrays that may hold the row's boxes, if it needs boxes."""
-        return row.get("arrays") if self.recipe.crop == "person" and not row.get("prepared") else None
+    def _read_arrays(self, row: Row) -> dict[str, torch.Tensor]:
+        archives: dict[str, dict[str, np.ndarray]] = {}
+        tensors = {}
+        for name in self.arrays:
+            column, stored_name = _array_place(name)
+            if column not in archives:
+                archives[column] = Arrays(row[column]).load() if row.get(column) else {}
+            if stored_name not in archives[column]:
+                have = ", ".join(name.removesuffix(stored_name) + other for other in archives[column])
+                listed = f" It has: {have}." if have else ""
+                raise DataError(f"Sample {row['key']!r} has no array {name!r}.{listed}")
+            try:
+                tensors[name] = torch.from_numpy(archives[column][stored_name])
+            except TypeError:
+                raise SynthGaitError(f"{name!r} of sample {row['key']!r} does not hold numbers.") from None
+        return tensors
 
-    def _allocate(self, count: int) -> torch.Tensor:
-        shape = (count, 3, self.recipe.num_frames, self.recipe.height, self.recipe.width)
+
+def _array_place(name: str) -> tuple[str, str]:
+    """The column whose archive holds the array, and its name there."""
+    return ("smpl", name.removeprefix("smpl.")) if name.startswith("smpl.") else ("arrays", name)
+
+
+def _boxes_at(row: Row, recipe: Recipe) -> str | None:
+    """The address of the arrays that may hold the row's boxes, if it needs boxes."""
+    return row.get("arrays") if recipe.crop == "person" and not row.get("prepared") else None
+
+
+class _Clips:
+    """A batch's `video` and `times`, filled one sample at a time."""
+
+    def __init__(self, recipe: Recipe, detector: Detector, count: int) -> None:
+        self.recipe, self.detector = recipe, detector
+        self.times = torch.full((count, recipe.num_frames), torch.nan)
+        shape = (count, 3, recipe.num_frames, recipe.height, recipe.width)
         if get_worker_info() is None:
-            return torch.empty(shape, dtype=torch.uint8)
-        # In shared memory from the start, as torch's own collation does, which saves a copy.
-        storage = torch.UntypedStorage._new_shared(int(np.prod(shape)))
-        return torch.empty(0, dtype=torch.uint8).set_(storage).view(shape)
+            self.video = torch.empty(shape, dtype=torch.uint8)
+        else:
+            # In shared memory from the start, as torch's own collation does, which saves a copy.
+            storage = torch.UntypedStorage._new_shared(int(np.prod(shape)))
+            self.video = torch.empty(0, dtype=torch.uint8).set_(storage).view(shape)
+
+    def fill(self, place: int, row: Row, draw: Draw) -> None:
+        slot = self.video[place]
+        shown = self._decode(row, draw, slot.numpy())
+        flip_and_colour(slot[:, : len(shown)], draw)
+        slot[:, len(shown) :] = 0
+        self.times[place, : len(shown)] = torch.tensor(shown)
 
     def _decode(self, row: Row, draw: Draw, output: np.ndarray) -> list[float]:
         """Fill the first frames of `output` (3, T, H, W), and return their times."""
@@ -145,7 +181,7 @@ class BatchMaker(Dataset[Result]):
                 (region,) = jittered(np.array([[0, 0, self.recipe.width, self.recipe.height]]), *draw.jitter)
                 frames = np.stack([resample(frame, region, self.recipe) for frame in reader.frames()])
             else:
-                address = self._boxes_at(row)
+                address = _boxes_at(row, self.recipe)
                 clip = crop_clip(
                     reader,
                     self.recipe,

@@ -24,8 +24,8 @@ from synthgait_data.video.crop import Crop
 logger = logging.getLogger(__name__)
 
 _STATE_VERSION = 1
-_REQUIRED_COLUMNS = ("key", "video", *LABELS)
-_OPTIONAL_COLUMNS = ("arrays", "prepared", "frame_times_s")
+_REQUIRED_COLUMNS = ("key", *LABELS)
+_OPTIONAL_COLUMNS = ("arrays", "smpl", "prepared", "frame_times_s")
 
 
 def loader(
@@ -39,12 +39,14 @@ def loader(
     world_size: int | None = None,
     drop_last: bool = False,
     evaluation: bool = False,
+    video: bool = True,
     crop: Crop = "person",
     num_frames: int = 32,
     size: tuple[int, int] = (256, 192),
     augment: Augment | bool = False,
     detector: Detector | None = None,
     columns: Sequence[str] = (),
+    arrays: Sequence[str] = (),
     skip_errors: bool = False,
     **worker_options: Any,
 ) -> "Loader":
@@ -61,11 +63,14 @@ def loader(
         rank, world_size: By default from torch.distributed, or else from $RANK and $WORLD_SIZE.
         drop_last: Give only full batches.
         evaluation: Give each sample exactly once, even where that leaves a rank a batch short.
+        video: False reads no video, and leaves `video` and `times` out.
         crop: `person` follows the walker; `frame` fits in the whole frame.
         num_frames, size: Frames taken from five seconds, and their (height, width).
         augment: True for the default `Augment`. Batches then say which clips were `flipped`.
         detector: Finds people where a dataset stores no boxes; by default `Detr` on the CPU.
         columns: Further columns to put in each batch, as lists.
+        arrays: Names in a sample's `arrays`, such as `joints_2d`, or in its motion, such as `smpl.poses`.
+            Each is a list of one tensor a sample, as stored: all frames, in the stored video's pixels.
         skip_errors: Leave out damaged clips and those with nobody in them. See `Loader.skipped`.
         **worker_options: For torch's DataLoader, such as `pin_memory` and `multiprocessing_context`.
     """
@@ -76,9 +81,17 @@ def loader(
         raise SynthGaitError("evaluation gives every sample as it is, so it excludes drop_last and augment.")
     if worker_options.get("in_order") is False:
         raise SynthGaitError("in_order=False would break exact resume, and is not supported.")
-    recipe = Recipe(crop, num_frames, *size)
-    table = _needed_columns(dataset, columns)
-    _check_prepared(table, recipe)
+    if isinstance(arrays, str) or isinstance(columns, str):
+        raise SynthGaitError("arrays and columns take a list of names, not one string.")
+    augmentation = Augment() if augment is True else augment or None
+    if augmentation and not video:
+        raise SynthGaitError("augment changes video, so it excludes video=False.")
+    if augmentation and augmentation.flip and arrays:
+        raise SynthGaitError("Stored arrays do not hold for a mirrored clip. Pass augment=Augment(flip=0).")
+    recipe = Recipe(crop, num_frames, *size) if video else None
+    table = _needed_columns(dataset, [*(["video"] if video else []), *columns])
+    if recipe:
+        _check_prepared(table, recipe)
 
     schedule = Schedule(len(table), batch_size, rank, world_size, drop_last, may_repeat=not evaluation)
     if drop_last and len(table) < batch_size * world_size:
@@ -94,9 +107,10 @@ def loader(
         table,
         recipe,
         detector or Detr(),
-        Augment() if augment is True else augment or None,
+        augmentation,
         seed,
         tuple(columns),
+        tuple(arrays),
         skip_errors,
         never_empty=world_size > 1 and not evaluation,
         credentials=dict(CREDENTIALS),
