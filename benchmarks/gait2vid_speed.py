@@ -6,6 +6,7 @@ The depth peer needs OSMesa (`libosmesa6`) and `pip install pyrender`, then `pip
 Times are CPU seconds of the whole process, the best of a few runs, with torch on one thread.
 """
 
+import logging
 import os
 import platform
 import sys
@@ -25,7 +26,7 @@ from smplx.lbs import lbs
 from gait2vid.backends.render import RenderBackend
 from gait2vid.body import Body, load_body
 from gait2vid.fitting import fit_markers, freedoms
-from gait2vid.fitting.fit import _headings
+from gait2vid.fitting.fit import pelvis_headings
 from gait2vid.footage import stage
 from gait2vid.generate import generate_dataset
 from gait2vid.mocap.c3d import read_c3d
@@ -52,29 +53,33 @@ def timed(work: Callable[[], T], runs: int = 3) -> tuple[float, T]:
     return min(seconds), result
 
 
-def adam_fit(markers: Markers, body: Body, target_m: float) -> tuple[float, int]:
+def adam_fit(markers: Markers, body: Body, target_m: float, whole_mesh: bool) -> tuple[float, int]:
     """Adam through smplx until it is as close as ours. Gives the marker error and the steps taken.
 
-    It has our first guess and free marker offsets too. To keep it quick, smplx skins only the markers, not
-    the mesh, and nothing holds it back but light priors: no limits, floor or smoothness.
+    It has our first guess and free marker offsets too, and nothing holds it back but light priors: no limits,
+    floor or smoothness. smplx is usually called on the `whole_mesh`; without that it skins only the markers.
     """
     markers = markers.resampled(FPS)
     tensor = partial(torch.tensor, dtype=torch.float32)
-    points = tensor(np.concatenate([body.shaped_joints, [locate(body, mark) for mark in markers.landmarks]]))
-    weights = torch.eye(24)[[*range(24), *(mark.segment for mark in markers.landmarks)]]
+    count, mesh = len(markers.landmarks), slice(None if whole_mesh else 0)
+    places = [locate(body, mark) for mark in markers.landmarks]
+    points = tensor(np.concatenate([body.shaped_joints, places, body.shaped_vertices[mesh]]))
+    segments = [*range(24), *(mark.segment for mark in markers.landmarks)]
+    weights = torch.cat([torch.eye(24)[segments], tensor(body.weights[mesh])])
     regressor, no_pose_shapes = torch.eye(24, len(points)), torch.zeros(207, 3 * len(points))
+    shapes = points[..., 1:].contiguous()
     rest = freedoms.to_poses(np.tile(freedoms.REST, (len(markers.positions), 1)))
-    rest[:, 0] = Rotation.from_matrix(_headings(markers)).as_rotvec()
+    rest[:, 0] = Rotation.from_matrix(pelvis_headings(markers)).as_rotvec()
     start, targets = tensor(rest).flatten(1), tensor(markers.positions)
     seen, targets = targets[..., 0].isfinite(), targets.nan_to_num()
     poses, trans = start.clone(), tensor(markers.centre("pelvis") - body.shaped_joints[0, :, 0])
-    betas, offsets = torch.zeros(1, 10), torch.zeros(len(markers.landmarks), 3)
+    betas, offsets = torch.zeros(1, 10), torch.zeros(count, 3)
     rates = ((poses, 0.03), (trans, 0.01), (betas, 0.05), (offsets, 0.001))
     optimizer = torch.optim.Adam([{"params": [value.requires_grad_()], "lr": rate} for value, rate in rates])
     for step in range(1, ADAM_STEPS + 1):  # noqa: B007
-        template = points[..., 0] + torch.cat([torch.zeros(24, 3), offsets])
-        constants = (template, points[..., 1:], no_pose_shapes, regressor, torch.tensor(PARENTS), weights)
-        posed = lbs(betas.expand(len(poses), -1), poses, *constants)[0][:, 24:] + trans[:, None]
+        template = points[..., 0] + torch.nn.functional.pad(offsets, (0, 0, 24, len(points) - 24 - count))
+        constants = (template, shapes, no_pose_shapes, regressor, torch.tensor(PARENTS), weights)
+        posed = lbs(betas.expand(len(poses), -1), poses, *constants)[0][:, 24 : 24 + count] + trans[:, None]
         distances = (posed - targets)[seen].norm(dim=-1)
         if distances.mean() <= target_m:
             break
@@ -83,19 +88,6 @@ def adam_fit(markers: Markers, body: Body, target_m: float) -> tuple[float, int]
         (distances.square().mean() + priors + 1e-6 * betas.square().mean()).backward()
         optimizer.step()
     return distances.mean().item(), step
-
-
-def full_mesh_step_seconds(body: Body, frames: int) -> float:
-    """One forward and backward pass of smplx on the whole mesh, which is how it is usually called."""
-    tensor = partial(torch.tensor, dtype=torch.float32)
-    shaped = tensor(body.shaped_vertices)
-    constants = (shaped[..., 0], shaped[..., 1:].contiguous(), tensor(body.pose_dirs).reshape(-1, 207).T)
-    constants += (tensor(body.joint_regressor), torch.tensor(PARENTS), tensor(body.weights))
-    poses, betas = (
-        torch.full((frames, 72), 0.1, requires_grad=True),
-        torch.zeros(frames, 10, requires_grad=True),
-    )
-    return timed(lambda: lbs(betas, poses, *constants)[0].square().mean().backward())[0]
 
 
 def pyrender_depth(scene: Scene) -> Callable[[], np.ndarray]:
@@ -132,13 +124,11 @@ def compare_fitting(path: Path, body: Body) -> None:
     markers = standardize(read_c3d(path), path, ReadOptions()).stretches()[0]
     ours_s, fit = timed(lambda: fit_markers(markers, body))
     error_m, frames = fit.motion.fit_error_m or 0, len(fit.motion.poses)
-    adam_s, (adam_m, steps) = timed(lambda: adam_fit(markers, body, error_m), 2)
-    mesh_s = steps * full_mesh_step_seconds(body, frames)
     print(f"  fit of {frames} frames: {ours_s:.3f} s at {error_m * 1000:.1f} mm")
-    print(
-        f"    Adam, markers only: {adam_s:.2f} s, {steps} steps to {adam_m * 1000:.1f} mm ({adam_s / ours_s:.1f}x)"
-    )
-    print(f"    as many steps on the whole mesh: {mesh_s:.1f} s ({mesh_s / ours_s:.0f}x)")
+    for name, whole_mesh, runs in (("markers only", False, 3), ("whole mesh", True, 1)):
+        adam_s, (adam_m, steps) = timed(partial(adam_fit, markers, body, error_m, whole_mesh), runs)
+        reached = f"{steps} steps to {adam_m * 1000:.1f} mm"
+        print(f"    Adam, {name}: {adam_s:.2f} s, {reached} ({adam_s / ours_s:.1f}x)")
 
 
 def compare_depth(path: Path, body: Body) -> None:
@@ -163,12 +153,13 @@ def compare_pipeline(path: Path) -> None:
         clips = [row["video"].frames() for row in load_dataset(outs[0], split="train")]
     encode_s, _ = timed(lambda: [encode_video(clip, fps=VIDEO_FPS, preset="medium") for clip in clips])
     print(
-        f"  file to three clips: {whole_s:.2f} s; encoding alone {encode_s:.2f} s ({whole_s / encode_s:.2f}x of it)"
+        f"  file to three clips: {whole_s:.2f} s; encoding {encode_s:.2f} s ({whole_s / encode_s:.2f}x of it)"
     )
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
+    logging.disable(logging.WARNING)
     print(platform.platform(), f"{os.cpu_count()} cores, torch {torch.__version__}, NumPy {np.__version__}")
     for file in map(Path, sys.argv[1:]):
         print(file.name)

@@ -5,6 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from gait2vid.raster import project
+
 WIDTH, HEIGHT = 832, 480
 PITCH_DEG = (-5.0, 45.0)
 FOV_DEG = (40.0, 65.0)  # across the picture's width
@@ -32,17 +34,16 @@ class Camera:
 
     def project(self, points_world: np.ndarray) -> np.ndarray:
         """(..., 3): the pixel's x and y, and the depth along the camera's axis in metres."""
-        dtype = points_world.dtype
-        points = points_world @ (self.intrinsics @ self.rotation).T.astype(dtype)
-        points += (self.intrinsics @ self.translation).astype(dtype)
-        points[..., :2] /= points[..., 2:]
-        return points
+        matrix = self.intrinsics @ np.c_[self.rotation, self.translation]
+        return project(points_world.reshape(-1, 3), matrix).reshape(points_world.shape)
 
     def rays(self) -> np.ndarray:
         """World directions (H, W, 3) through the pixels' centres, scaled to one metre of depth."""
         across, down, ahead = (self.rotation.T @ np.linalg.inv(self.intrinsics)).T.astype(np.float32)
         x, y = (np.arange(size, dtype=np.float32)[:, None] + 0.5 for size in (self.width, self.height))
-        return (y * down + ahead)[:, None] + x * across
+        # One plane for each coordinate: NumPy is several times slower along a last axis of three.
+        planes = np.add((y * down + ahead).T[:, :, None], (x * across).T.copy()[:, None], order="C")
+        return np.moveaxis(planes, 0, -1)
 
     def to_json(self) -> dict[str, Any]:
         return {key: np.asarray(value).tolist() for key, value in vars(self).items()}

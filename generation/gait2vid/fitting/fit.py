@@ -49,7 +49,7 @@ class Fit:
 def fit_markers(markers: Markers, body: Body) -> Fit:
     """Fit one shape and a pose for each 30 fps frame. Pelvis and feet must be seen nearly throughout."""
     sampled = markers.resampled(FPS)
-    frames = Frames(sampled.positions, _headings(sampled), _planted_feet(sampled))
+    frames = Frames(sampled.positions, pelvis_headings(sampled), _planted_feet(sampled))
     rig = Rig(body, [*sampled.landmarks, *SOLES])
     count = len(frames.markers)
     states = np.zeros((count, STATE_SIZE))
@@ -87,7 +87,7 @@ def _spread(items: np.ndarray, count: int) -> np.ndarray:
     return items[((np.arange(count) + 0.5) / count * len(items)).astype(int)]
 
 
-def _headings(markers: Markers) -> np.ndarray:
+def pelvis_headings(markers: Markers) -> np.ndarray:
     """(T, 3, 3) that stand a body upright, facing the way the pelvis does."""
     leftward = fill_gaps(markers.across("pelvis"))
     x, y = gaussian_filter1d(leftward[:, :2], 0.2 * markers.rate_hz, axis=0, mode="nearest").T

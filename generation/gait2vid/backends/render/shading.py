@@ -1,11 +1,8 @@
 """Drawing the lit body and its shadow onto a frame. Edges are smoothed with four samples a pixel."""
 
-import numba
 import numpy as np
 
-from gait2vid.raster import barycentric, rasterize
-
-compiled = numba.njit(cache=True, nogil=True, error_model="numpy")
+from gait2vid.raster import barycentric, compiled, corner, rasterize
 
 
 def _cover(
@@ -105,7 +102,9 @@ def _shade(
                 if face < 0:
                     continue
                 a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-                u, v, w = barycentric(points, a, b, c, column + 0.5, row + 0.5)
+                u, v, w = barycentric(
+                    corner(points, a), corner(points, b), corner(points, c), column + 0.5, row + 0.5
+                )
                 layer = len(colours) - 1
                 while layer and u * fields[a, layer] + v * fields[b, layer] + w * fields[c, layer] <= 0:
                     layer -= 1
