@@ -1,7 +1,6 @@
 """`labels`, `fit`, `validate` and `demo`, through the command line's own entry point."""
 
 import json
-import logging
 import subprocess
 import sys
 
@@ -15,25 +14,9 @@ from gait2vid import demo
 from gait2vid.parametric import Walker
 from gait2vid.validation import plate_onsets
 from synthgait_data import LABELS, load_dataset, shard_urls
-from synthgait_data.cli import main
 from tests.gait2vid.recordings import LOWER_BODY, assert_labels, markers_of, write_c3d
 
 WALKER = Walker(steps=4)
-
-
-@pytest.fixture
-def run(monkeypatch, capsys):
-    """Gives the exit code or error message, standard output and standard error."""
-
-    def run(*words):
-        monkeypatch.setattr(sys, "argv", ["synthgait", *map(str, words)])
-        for package in ("synthgait_data", "gait2vid"):
-            monkeypatch.setattr(logging.getLogger(package), "handlers", [])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture

@@ -31,7 +31,8 @@ class Body:
     @cached_property
     def shaped_joints(self) -> np.ndarray:
         """(24, 3, 11)."""
-        return np.tensordot(self.joint_regressor, self.shaped_vertices, 1)
+        # Not through BLAS, whose last bits depend on the number of threads.
+        return np.einsum("jv,vds->jds", self.joint_regressor, self.shaped_vertices)
 
     def skin_point(self, origin: np.ndarray, direction: np.ndarray) -> np.ndarray:
         """The shaped point (3, 11) at which a ray from inside the mean body leaves the skin."""
@@ -69,11 +70,17 @@ class Body:
             torch.tensor(PARENTS),
             tensor(self.weights),
         )
-        # smplx holds a 4×4 matrix for each vertex of each frame, so a few frames at a time stay in cache.
-        posed = [
-            lbs(tensor(motion.betas).expand(len(poses), -1), poses, *constants)[0]
-            for poses in tensor(motion.poses).flatten(1).split(16)
-        ]
+        # One thread gives the same bits however many workers share the machine.
+        threads = torch.get_num_threads()
+        torch.set_num_threads(1)
+        try:
+            # smplx holds a 4×4 matrix for each vertex of each frame, so a few frames at a time stay in cache.
+            posed = [
+                lbs(tensor(motion.betas).expand(len(poses), -1), poses, *constants)[0]
+                for poses in tensor(motion.poses).flatten(1).split(16)
+            ]
+        finally:
+            torch.set_num_threads(threads)
         return (torch.cat(posed) + tensor(motion.trans)[:, None]).numpy()
 
     def _check_owner(self, motion: Motion) -> None:
