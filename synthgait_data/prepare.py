@@ -28,9 +28,11 @@ logger = logging.getLogger(__name__)
 MIN_PSNR_DB = 40.0
 # Tried in turn until one reaches MIN_PSNR_DB. Sharp colour edges need chroma at full size.
 _SETTINGS: tuple[tuple[int, Literal["yuv420p", "yuv444p"]], ...] = (
-    (18, "yuv420p"),
-    (15, "yuv420p"),
-    (12, "yuv420p"),
+    (23, "yuv420p"),
+    (20, "yuv420p"),
+    (21, "yuv444p"),
+    (19, "yuv444p"),
+    (17, "yuv444p"),
     (14, "yuv444p"),
     (10, "yuv444p"),
     (4, "yuv444p"),
@@ -171,7 +173,7 @@ def _encode(frames: np.ndarray, recipe: Recipe) -> tuple[bytes, float]:
     decoded = np.empty(expected.shape, np.uint8)
     for crf, pixel_format in _SETTINGS:
         data = encode_video(
-            frames, fps=CLOCK_HZ, ticks=ticks, crf=crf, tune="fastdecode", pixel_format=pixel_format
+            frames, fps=CLOCK_HZ, ticks=ticks, crf=crf, tune="psnr,fastdecode", pixel_format=pixel_format
         )
         with VideoReader(data) as reader:
             reader.read_planar(decoded)

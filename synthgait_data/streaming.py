@@ -31,7 +31,8 @@ MoreRows = Callable[[bool], list[Row] | None]
 class _ReadAhead:
     """Fetches ahead the kinds of member that the consumer has read in each of the last rows.
 
-    So a pass over labels fetches nothing, and rows that a filter drops rarely cost a fetch.
+    So a pass over labels fetches nothing, and rows that a filter drops rarely cost a fetch. The parts of
+    a stream share one, or each would start slowly again.
     """
 
     def __init__(self) -> None:
@@ -74,9 +75,9 @@ class _IndexedPart:
 
     table: pa.Table
 
-    def __iter__(self) -> Iterator[Row]:
+    def rows(self, reader: _ReadAhead) -> Iterator[Row]:
         batches = (batch.to_pylist() for batch in self.table.to_batches(_ROWS_PER_PART))
-        return _ReadAhead().rows(lambda _: next(batches, None))
+        return reader.rows(lambda _: next(batches, None))
 
 
 @dataclass
@@ -88,7 +89,7 @@ class _ScannedPart:
     following: list[Shard]
     filters: Mapping[str, Any]
 
-    def __iter__(self) -> Iterator[Row]:
+    def rows(self, reader: _ReadAhead) -> Iterator[Row]:
         scan = start_scan(self.catalog.source, self.shard)
         taken = 0
 
@@ -100,7 +101,6 @@ class _ScannedPart:
             taken += len(table)
             return self.catalog.with_handles(keep_matching(table, self.filters)).to_pylist()
 
-        reader = _ReadAhead()
         try:
             for number, row in enumerate(reader.rows(more)):
                 yield row
@@ -119,9 +119,9 @@ class _ScannedPart:
                 start_scan(self.catalog.source, shard)
 
 
-def _examples(parts: list[_IndexedPart | _ScannedPart]) -> Iterator[tuple[str, Row]]:
+def _examples(parts: list[_IndexedPart | _ScannedPart], reader: _ReadAhead) -> Iterator[tuple[str, Row]]:
     for part in parts:
-        yield from ((row["key"], row) for row in part)
+        yield from ((row["key"], row) for row in part.rows(reader))
 
 
 def stream_rows(rows: pa.Table, info: DatasetInfo) -> IterableDataset:
@@ -130,7 +130,7 @@ def stream_rows(rows: pa.Table, info: DatasetInfo) -> IterableDataset:
     starts = range(0, max(1, len(rows)), _ROWS_PER_PART)
     numbers = pa.array(range(len(rows)), pa.int64())
     parts = [_IndexedPart(rows.take(numbers[start : start + _ROWS_PER_PART])) for start in starts]
-    return IterableDataset(ExamplesIterable(_examples, {"parts": parts}), info)
+    return IterableDataset(ExamplesIterable(_examples, {"parts": parts, "reader": _ReadAhead()}), info)
 
 
 def stream_shards(
@@ -141,4 +141,4 @@ def stream_shards(
         _ScannedPart(catalog, shard, shards[number + 1 : number + PARALLEL_SCANS], filters)
         for number, shard in enumerate(shards)
     ]
-    return IterableDataset(ExamplesIterable(_examples, {"parts": parts}), info)
+    return IterableDataset(ExamplesIterable(_examples, {"parts": parts, "reader": _ReadAhead()}), info)
