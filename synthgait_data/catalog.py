@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from datasets import Features
+from datasets import ClassLabel, Features
 from tqdm import tqdm
 
 from synthgait_data.cache import cache_key
@@ -77,7 +77,7 @@ class Catalog:
         logger.warning("Skipping a damaged shard (%d so far): %s", len(self.skipped), error)
 
     def with_handles(self, table: pa.Table) -> pa.Table:
-        """Index rows with each member's place replaced by its address."""
+        """Index rows with members' places replaced by addresses, and classes' names by numbers."""
         shards, text = self.manifest.shards, pa.string()
         tails = [SEPARATOR.join([s.path, str(s.size_bytes), s.sha256[:16], *self.source]) for s in shards]
         numbers = pc.index_in(table["shard"], pa.array([shard.path for shard in shards]))
@@ -88,7 +88,15 @@ class Catalog:
             parts = (name, offset.cast(text), size.cast(text), xxh3.fill_null(""), tail)
             address = pc.binary_join_element_wise(*parts, SEPARATOR)
             table = table.set_column(table.schema.get_field_index(column), column, address)
+        for column, names in self.manifest.classes.items():
+            classes = pc.index_in(table[column], pa.array(names)).cast(pa.int64())
+            table = table.set_column(table.schema.get_field_index(column), column, classes)
         return table.drop_columns("shard")
+
+    def features_of(self, rows: pa.Table) -> Features:
+        """The `datasets` features of a table from `with_handles`."""
+        classes = {column: ClassLabel(names=names) for column, names in self.manifest.classes.items()}
+        return Features({**Features.from_arrow_schema(rows.schema), **HANDLE_FEATURES, **classes})
 
     @cached_property
     def _stored(self) -> tuple[pa.Table, dict[str, str]] | None:
@@ -151,8 +159,3 @@ class Catalog:
 
 def concatenate(tables: list[pa.Table]) -> pa.Table:
     return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
-
-
-def features_of(rows: pa.Table) -> Features:
-    """The `datasets` features of a table from `Catalog.with_handles`."""
-    return Features({**Features.from_arrow_schema(rows.schema), **HANDLE_FEATURES})

@@ -1,4 +1,4 @@
-"""The commands that look at, check, fetch and prepare a dataset."""
+"""The commands that look at, check, fetch, prepare, show and publish a dataset."""
 
 import json
 from collections.abc import Callable
@@ -117,6 +117,42 @@ def prepare(
     print(f"{out} holds {result.clips:,} clips; {len(result.skipped):,} were skipped.")
 
 
+def preview(
+    source: Source,
+    split: Split = "all",
+    view: View = None,
+    where: Where = None,
+    revision: Revision = None,
+    index: Index = None,
+    port: Annotated[int, Option(min=0, max=65535, help="On 127.0.0.1; by default any free one.")] = 0,
+    browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
+    out: Annotated[
+        Path | None, Option(help="Serve nothing, and write one HTML file that holds its clips.")
+    ] = None,
+    limit: Annotated[int, Option(min=1, help="With --out: how many clips, spread over the selection.")] = 24,
+) -> None:
+    """Browse a dataset's clips, labels and skeletons in a page that works offline."""
+    from synthgait_data.preview import save_preview, serve_preview
+
+    dataset = select_rows(source, split, view, where, revision, index)
+    if out:
+        print(f"Wrote {save_preview(dataset, out, limit=limit):,} of {len(dataset):,} clips to {out}.")
+    else:
+        serve_preview(dataset, port=port, browser=browser)
+
+
+def push(
+    source: Annotated[str, Argument(help="A folder, or the name of a built dataset.")],
+    repo: Annotated[
+        str | None, Argument(help="owner/name. By default the dataset's name, in your account.")
+    ] = None,
+    public: Annotated[bool, Option("--public", help="Let everyone see it.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Allow a repository that holds other data.")] = False,
+) -> None:
+    """Upload a dataset and its card to the Hub, privately, if its terms allow it."""
+    print(synthgait_data.push_dataset(source, repo, public=public, replace=replace))
+
+
 def select_rows(
     source: str,
     split: str,
@@ -140,4 +176,4 @@ def select_rows(
     return dataset
 
 
-COMMANDS: list[Callable[..., None]] = [info, verify, download, index, prepare]
+COMMANDS: list[Callable[..., None]] = [info, verify, download, index, prepare, preview, push]

@@ -3,23 +3,24 @@
 from collections import Counter
 from typing import Any
 
-import numpy as np
-from datasets import Dataset
+import pyarrow as pa
+from datasets import ClassLabel, Dataset
 
 from synthgait_data.audit import FAULTS, OK
+from synthgait_data.facets import categories, distribution
 from synthgait_data.gait import LABELS, UNITS
+from synthgait_data.sources.members import Member
 
 _BARS = " ▁▂▃▄▅▆▇█"
-_BINS = 16
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
     """Counts, label distributions, the label audit and terms of use, in JSON values."""
-    table = dataset.with_format("arrow")[:]
+    table = named_table(dataset)
     splits, views = table["split"].to_pylist(), table["view"].to_pylist()
     counts: dict[str, Counter[str]] = {split: Counter() for split in splits}
     for split, view in zip(splits, views, strict=True):
-        counts[split][view] += 1
+        counts[split][view or "unknown"] += 1
     verdicts = Counter(name for verdict in table["label_audit"].to_pylist() for name in verdict.split(","))
     return {
         "name": dataset.info.dataset_name,
@@ -28,28 +29,30 @@ def summarise(dataset: Dataset) -> dict[str, Any]:
         "samples": len(table),
         "walks": len(table["walk"].unique()),
         "subjects": len(table["subject"].drop_null().unique()) or None,
-        "video_bytes": sum(video.member.size for video in dataset["video"]),
+        **{
+            f"{column}_bytes": sum(
+                Member.parse(address).size for address in table[column].drop_null().to_pylist()
+            )
+            for column in ("video", "joints")
+        },
         "counts": {split: dict(sorted(by_view.items())) for split, by_view in counts.items()},
-        "labels": {name: _distribution(table[name].to_numpy(), UNITS[name]) for name in LABELS},
+        "labels": {name: {"unit": UNITS[name], **distribution(table[name].to_numpy())} for name in LABELS},
+        "groups": {
+            name: {str(value): count for value, count in found.items()}
+            for name, found in categories(table).items()
+            if name not in ("split", "view", "subject", "label_audit")
+        },
         "audit": {name: verdicts[name] for name in (OK, *FAULTS)},
     }
 
 
-def _distribution(values: np.ndarray, unit: str) -> dict[str, Any]:
-    known = values[np.isfinite(values)]
-    summary = {"unit": unit, "missing": len(values) - len(known)}
-    if not len(known):
-        return summary
-    statistics: dict[str, Any] = {
-        "mean": np.mean,
-        "sd": np.std,
-        "min": np.min,
-        "median": np.median,
-        "max": np.max,
-    }
-    # Rounded, as NumPy cannot cut a range of a few units in the last place into bins.
-    histogram = np.histogram(known.round(9), _BINS)[0].tolist()
-    return summary | {name: float(of(known)) for name, of in statistics.items()} | {"histogram": histogram}
+def named_table(dataset: Dataset) -> pa.Table:
+    """The rows, with each `ClassLabel` as its name."""
+    table = dataset.with_format("arrow")[:]
+    for place, name in enumerate(table.column_names):
+        if isinstance(feature := dataset.features[name], ClassLabel):
+            table = table.set_column(place, name, pa.array(feature.names).take(table[name]))
+    return table
 
 
 def format_summary(summary: dict[str, Any]) -> str:
@@ -72,15 +75,22 @@ def format_summary(summary: dict[str, Any]) -> str:
     audit = [
         [f"{name}: {FAULTS.get(name, 'no fault found')}", f"{n:,}"] for name, n in summary["audit"].items()
     ]
+    groups = [
+        f"{name}: " + ", ".join(f"{value} {count:,}" for value, count in found.items())
+        for name, found in summary["groups"].items()
+    ]
+    kind = "skeleton sequences" if summary["joints_bytes"] else "videos"
+    labelled = any("mean" in label for label in summary["labels"].values())
     blocks = [
-        f"{summary['name']}: {summary['samples']:,} videos of {summary['walks']:,} walks, {subjects}, "
-        f"{format_size(summary['video_bytes'])}\n{summary['description']}".strip(),
+        f"{summary['name']}: {summary['samples']:,} {kind} of {summary['walks']:,} walks, {subjects}, "
+        f"{format_size(summary['video_bytes'] + summary['joints_bytes'])}\n{summary['description']}".strip(),
         _table(["split", *views, "all"], counts),
-        _table(["label", *statistics, "missing", "min to max"], labels),
-        _table(["label_audit", "videos"], audit),
+        "\n".join(groups),
+        _table(["label", *statistics, "missing", "min to max"], labels) if labelled else "",
+        _table(["label_audit", "videos"], audit) if labelled else "",
         f"Terms of use: {summary['terms']}",
     ]
-    return "\n\n".join(blocks)
+    return "\n\n".join(filter(None, blocks))
 
 
 def format_size(size_bytes: int) -> str:

@@ -10,10 +10,18 @@ from datasets import Dataset, DatasetDict, DatasetInfo, IterableDataset, Iterabl
 from datasets.table import InMemoryTable
 
 from synthgait_data.cache import cache_key
-from synthgait_data.catalog import Catalog, concatenate, features_of
+from synthgait_data.cards.facts import facts_of
+from synthgait_data.catalog import Catalog, concatenate
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.files import atomic_write
-from synthgait_data.selection import SplitPart, check_names_occur, keep_matching, parse_split, whole_splits
+from synthgait_data.selection import (
+    SplitPart,
+    by_class_names,
+    check_names_occur,
+    keep_matching,
+    parse_split,
+    whole_splits,
+)
 from synthgait_data.shards.index_file import index_table, index_to_bytes
 from synthgait_data.shards.manifest import Manifest
 from synthgait_data.sources.locate import open_source, store_of
@@ -65,6 +73,7 @@ def load_dataset(
     )
     catalog = Catalog(*opened, index_file=index, skip_damaged=skip_damaged)
     requests, views = _requests(catalog.manifest, os.fspath(source), split, view)
+    column_filters = by_class_names(column_filters, catalog.manifest.classes)
     filters = {**column_filters, **({"view": views} if views else {})}
 
     every_part = [part for parts in requests.values() for part in parts]
@@ -77,7 +86,9 @@ def load_dataset(
         matching = {name: keep_matching(table, filters) for name, table in indexes.items()}
         check_names_occur(list(indexes.values()), column_filters)
         if views:
-            have = {view for table in indexes.values() for view in table["view"].unique().to_pylist()}
+            have = {view for table in indexes.values() for view in table["view"].unique().to_pylist()} - {
+                None
+            }
             if have.isdisjoint(views):
                 select_views(views, have, os.fspath(source))
         datasets = {
@@ -100,6 +111,8 @@ def _requests(
         owner = f"Split {split} of {owner}"
     if view is None:
         return requests, None
+    if not manifest.views():
+        raise SynthGaitError(f"{owner} records no views. {facts_of(manifest.card).without_views}".strip())
     have = {
         name: {v for part in parts for v in manifest.views(part.name)} for name, parts in requests.items()
     }
@@ -113,7 +126,7 @@ def _info(catalog: Catalog, rows: pa.Table) -> DatasetInfo:
         dataset_name=manifest.name,
         description=manifest.description,
         license=manifest.terms,
-        features=features_of(rows),
+        features=catalog.features_of(rows),
     )
 
 
@@ -155,7 +168,7 @@ def shard_urls(
     names = whole_splits(split or "all", manifest.splits, os.fspath(source))
     shards = [shard for name in names for shard in manifest.shards_of(name)]
     if views:
-        shards = [shard for shard in shards if shard.view is None or shard.view in views]
+        shards = [shard for shard in shards if not set(shard.views).isdisjoint(views)]
         if any(shard.view is None for shard in shards):
             logger.warning(
                 "The shards of %s mix views: a tar reader gets all of them, not only %s.", source, view

@@ -13,6 +13,7 @@ from synthgait_data.audit import FAULTS, OK
 from synthgait_data.errors import SynthGaitError
 
 _NUMBER = r"-?\d*\.?\d+"
+_NUMBERED_THINGS = ("sensor", "trial")
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,15 @@ def _values(wanted: Any) -> list[Any]:
     return list(wanted) if isinstance(wanted, Collection) and not isinstance(wanted, str) else [wanted]
 
 
+def by_class_names(filters: Mapping[str, Any], classes: Mapping[str, list[str]]) -> dict[str, Any]:
+    """The filters, with classes that are given by number named as the index names them."""
+    named = dict(filters)
+    for column in filters.keys() & classes.keys():
+        by_number = {str(number): name for number, name in enumerate(classes[column])}
+        named[column] = [by_number.get(str(value), value) for value in _values(filters[column])]
+    return named
+
+
 def keep_matching(table: pa.Table, filters: Mapping[str, Any]) -> pa.Table:
     """Rows that pass every filter: a value, a collection of values, or an inclusive (low, high) range."""
     for name, wanted in filters.items():
@@ -107,9 +117,9 @@ def keep_matching(table: pa.Table, filters: Mapping[str, Any]) -> pa.Table:
 def check_names_occur(tables: list[pa.Table], filters: Mapping[str, Any]) -> None:
     """A subject, key or other name that no row has is taken for a typing mistake."""
     for name, wanted in filters.items():
-        if not pa.types.is_string(tables[0][name].type):
+        if _is_range(wanted) or not (pa.types.is_string(tables[0][name].type) or name in _NUMBERED_THINGS):
             continue
-        have = {value for table in tables for value in pc.unique(table[name]).to_pylist()}
+        have = {value for table in tables for value in pc.unique(table[name]).cast(pa.string()).to_pylist()}
         have |= {OK, *FAULTS} if name == "label_audit" else set()
         asked = pa.array(_values(wanted)).cast(pa.string()).to_pylist()
         if absent := [value for value in asked if value not in have]:

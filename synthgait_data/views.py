@@ -13,6 +13,12 @@ def canonical_view(name: str) -> str:
     return _SPELLINGS.get(name.lower(), name.lower())
 
 
+def view_at(angle_deg: float, tolerance_deg: float) -> str:
+    """The view of a walk that runs at this angle, from 0 to 180, to the direction towards the camera."""
+    named = {"front": 0, "side": 90, "back": 180}
+    return next((view for view, at in named.items() if abs(angle_deg - at) <= tolerance_deg), "oblique")
+
+
 def stored_views(name: str, available: Iterable[str]) -> list[str]:
     """The views among `available` that `name` stands for."""
     view = canonical_view(name)

@@ -59,6 +59,9 @@ def index_from_bytes(data: bytes, name: str) -> tuple[pa.Table, dict[str, str]]:
         table = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True).read(use_threads=False)
         about = json.loads(table.schema.metadata[_METADATA_KEY])
         check_version(about["format"], name)
+        for field in SCHEMA:
+            if field.name not in table.column_names:  # written before the column was
+                table = table.append_column(field, pa.nulls(len(table), field.type))
         return table.replace_schema_metadata(None), about["shards"]
     except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
         raise DataError(f"{name} is damaged or is not a synthgait index.") from error

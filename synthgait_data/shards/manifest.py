@@ -5,14 +5,17 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
+from synthgait_data.cards import facts_of
 from synthgait_data.errors import DataError, SynthGaitError
 
 MANIFEST_NAME = "dataset_manifest.json"
 INDEX_NAME = "index.parquet"
+CHECKSUMS_NAME = "SHA256SUMS"
+CARD_NAME, PLOT_NAME, CROISSANT_NAME = "README.md", "statistics.svg", "croissant.json"
 FORMAT_VERSION = 1
 
 RELEASE_VIEWS = ("side", "frontal", "random")
-RELEASE_TERMS = "Non-commercial research only; no clinical use; no redistribution."
+RELEASE_NAME = "synthgait-19k"
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,16 @@ class StoredFile:
 class Shard(StoredFile):
     split: str
     view: str | None = None
-    """None where views are mixed."""
+    """None where views are mixed or not known."""
     num_samples: int | None = None
+    """None in the official release."""
+
+    @property
+    def views(self) -> tuple[str, ...]:
+        """Those that it may hold."""
+        if self.view:
+            return (self.view,)
+        return RELEASE_VIEWS if self.num_samples is None else ()
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,10 @@ class Manifest:
     complete: bool = True
     shards: tuple[Shard, ...] = ()
     index: StoredFile | None = None
+    card: str | None = None
+    """Which of `cards.facts.card_names` tells the data's source, citation and known faults."""
+    classes: Mapping[str, list[str]] = field(default_factory=dict)
+    """The columns that load as a `ClassLabel`, and their names in order."""
 
     @property
     def splits(self) -> list[str]:
@@ -53,9 +68,9 @@ class Manifest:
         return [shard for shard in self.shards if shard.split == split]
 
     def views(self, split: str | None = None) -> list[str]:
-        """The views in one split, or in all. Shards that mix views hold the official release's three."""
+        """The views in one split, or in all."""
         shards = self.shards if split is None else self.shards_of(split)
-        return sorted({view for shard in shards for view in ([shard.view] if shard.view else RELEASE_VIEWS)})
+        return sorted({view for shard in shards for view in shard.views})
 
     def to_bytes(self) -> bytes:
         document = {"synthgait_format": FORMAT_VERSION, **asdict(self)}
@@ -81,13 +96,19 @@ class Manifest:
             if len({shard.path for shard in shards}) < len(shards):
                 raise ValueError("it lists a shard twice")
             if version is None:
-                return cls("synthgait-19k", RELEASE_TERMS, shards=shards)
+                return cls(RELEASE_NAME, facts_of(RELEASE_NAME).terms, shards=shards, card=RELEASE_NAME)
             index = document["index"] and StoredFile(**document["index"])
             stated = {name: document[name] for name in ("name", "terms", "description", "job", "complete")}
+            stated |= {name: document[name] for name in ("card", "classes") if name in document}
             return cls(**stated, shards=shards, index=index)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise DataError(f"{where}/{MANIFEST_NAME} is not a dataset manifest: {cause}.") from error
+
+
+def shard_prefix(split: str, view: str | None) -> str:
+    """What the paths of a split's shards of one view start with."""
+    return f"data/{split}-{view or 'unknown'}-"
 
 
 def check_version(version: int, where: str) -> None:

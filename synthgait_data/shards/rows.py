@@ -14,11 +14,13 @@ from synthgait_data.shards.scan import TarSample, checksum, load_npz
 from synthgait_data.views import canonical_view
 
 Row = dict[str, Any]
+ArrayTypes = dict[str, dict[str, tuple[str, int]]]
+"""(dtype, number of axes) by member kind and array name."""
 
-ROW_VERSION = 1
+ROW_VERSION = 2
 """Raise it when rows would come out differently, so that cached indexes are made again."""
 STRIKE_RATE_HZ = 30
-MEMBER_KINDS = {"video": "mp4", "arrays": "npz", "smpl": "smpl.npz"}
+MEMBER_KINDS = {"video": "mp4", "arrays": "npz", "smpl": "smpl.npz", "joints": "joints.npy"}
 """The columns of lazy handles, and the member that each stands for."""
 
 _SPAN = pa.struct({"offset": pa.int64(), "size": pa.int64(), "xxh3": pa.string()})
@@ -50,13 +52,14 @@ RECORD_KEYS = _RELEASE_KEYS.union(
 def read_row(sample: TarSample, shard: Shard, where: str) -> Row:
     """The index row of `sample`. `where` names the shard in errors."""
     name = f"Sample {sample.key!r} in {where}"
-    if missing := [kind for kind in ("mp4", "npz", "json") if kind not in sample.spans]:
+    needed = ("json",) if MEMBER_KINDS["joints"] in sample.spans else ("mp4", "npz", "json")
+    if missing := [kind for kind in needed if kind not in sample.spans]:
         raise DataError(f"{name} has no {' or '.join(missing)} member.")
     try:
         record = json.loads(sample.contents["json"])
         ours = "xxh3" in record
         row = _from_our_record(record) if ours else _from_release(sample, name)
-        view = canonical_view(record["view"])
+        view = None if ours and record["view"] is None else canonical_view(record["view"])
         labels = {label: _number(record["gait_features"][label]) for label in LABELS}
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error

@@ -8,7 +8,7 @@ import tarfile
 import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,15 +23,24 @@ _KEY = re.compile(r"\w[\w+=@,-]*")
 _MAX_KEY_BYTES = 200
 
 
+class Skeleton(NamedTuple):
+    joints: np.ndarray
+    """(T, J, 3) in metres, z up."""
+    fps: float
+    synthetic: bool
+    """Whether a model made it. It becomes a column, so that such rows never pass for recorded ones."""
+
+
 @dataclass
 class Sample:
     key: str
     split: str
-    view: str
+    view: str | None
+    """None where it is not known."""
     walk: str
     subject: str | None
-    video: bytes = field(repr=False)
-    labels: Mapping[str, float | None]
+    video: bytes = field(default=b"", repr=False)
+    labels: Mapping[str, float | None] = field(default_factory=dict)
     """By the names in `LABELS`. None, NaN or absent where the recording cannot give one."""
     left_heel_strikes_s: Sequence[float] = ()
     """Seconds on the motion's timeline."""
@@ -43,6 +52,8 @@ class Sample:
     smpl: dict[str, np.ndarray] | None = field(default=None, repr=False)
     extra: dict[str, Any] = field(default_factory=dict)
     """JSON values carried over from another dataset's `extra` column."""
+    skeleton: Skeleton | None = field(default=None, repr=False)
+    """In place of a video."""
 
 
 def pack_sample(sample: Sample) -> bytes:
@@ -65,7 +76,7 @@ def _check(sample: Sample) -> None:
         raise ValueError(f"a key is up to {_MAX_KEY_BYTES} bytes of letters, digits and _-+=@, with no dot")
     if not re.fullmatch(r"\w+", sample.split, re.ASCII) or sample.split == "all":
         raise ValueError(f"{sample.split!r} is not a split name such as train or validation")
-    if sample.view not in VIEWS:
+    if sample.view not in (*VIEWS, None):
         raise ValueError(f"its view {sample.view!r} is none of {', '.join(VIEWS)}")
     if unknown := set(sample.labels) - set(LABELS):
         raise ValueError(f"{', '.join(sorted(unknown))} is not among the labels {', '.join(LABELS)}")
@@ -73,7 +84,8 @@ def _check(sample: Sample) -> None:
         raise ValueError(f"the name {', '.join(sorted(taken))} is reserved")
 
 
-def _members(sample: Sample) -> dict[str, bytes]:
+def _video_members(sample: Sample, labels: dict[str, np.ndarray]) -> tuple[dict[str, bytes], dict[str, Any]]:
+    """The payloads by kind, and what describes the clip. The release's NPZ repeats the `labels`."""
     # Imported here so that labels load without a video decoder.
     from synthgait_data.video import VideoReader
 
@@ -83,7 +95,23 @@ def _members(sample: Sample) -> dict[str, bytes]:
     for name in {"boxes", "joints_2d"} & set(sample.arrays):
         if len(sample.arrays[name]) != clip["num_frames"]:
             raise ValueError(f"{name} has {len(sample.arrays[name])} frames, the video {clip['num_frames']}")
+    return {"mp4": sample.video, "npz": _npz_bytes({**sample.arrays, **labels})}, clip
 
+
+def _skeleton_members(sample: Sample, skeleton: Skeleton) -> tuple[dict[str, bytes], dict[str, Any]]:
+    joints = np.ascontiguousarray(skeleton.joints, np.float32)
+    if sample.video:
+        raise ValueError("it has both a video and a skeleton")
+    if joints.ndim != 3 or joints.shape[2] != 3 or not joints.size or not np.isfinite(joints).all():
+        raise ValueError(f"its joints, of shape {joints.shape}, are not finite numbers of shape (T, J, 3)")
+    np.save(output := io.BytesIO(), joints)
+    payloads = {"joints.npy": output.getvalue()} | (
+        {"npz": _npz_bytes(sample.arrays)} if sample.arrays else {}
+    )
+    return payloads, {"fps": skeleton.fps, "num_frames": len(joints), "width": None, "height": None}
+
+
+def _members(sample: Sample) -> dict[str, bytes]:
     labels = {name: _plain(sample.labels.get(name)) for name in LABELS}
     seconds = {"left": sample.left_heel_strikes_s, "right": sample.right_heel_strikes_s}
     frames = {
@@ -91,10 +119,14 @@ def _members(sample: Sample) -> dict[str, bytes]:
         for side, times in seconds.items()
     }
     features = np.array([np.nan if value is None else value for value in labels.values()], np.float32)
-    archives = {"npz": {**sample.arrays, "features": features, **frames}}
+    if sample.skeleton is None:
+        columns = sample.metadata
+        payloads, clip = _video_members(sample, {"features": features, **frames})
+    else:
+        columns = {**sample.metadata, "synthetic": sample.skeleton.synthetic}
+        payloads, clip = _skeleton_members(sample, sample.skeleton)
     if sample.smpl is not None:
-        archives["smpl.npz"] = sample.smpl
-    payloads = {"mp4": sample.video} | {kind: _npz_bytes(arrays) for kind, arrays in archives.items()}
+        payloads["smpl.npz"] = _npz_bytes(sample.smpl)
     record = {
         "sample_id": sample.key,
         "split": sample.split,
@@ -105,12 +137,13 @@ def _members(sample: Sample) -> dict[str, bytes]:
         **frames,
         **{f"{side}_heel_strikes_s": [float(time) for time in times] for side, times in seconds.items()},
         "clip": clip,
-        "columns": sample.metadata,
+        "columns": columns,
         "xxh3": {kind: checksum(data) for kind, data in payloads.items()},
         **sample.extra,
     }
     text = json.dumps(_plain(record), ensure_ascii=False, allow_nan=False).encode()
-    return {"mp4": payloads.pop("mp4"), "npz": payloads.pop("npz"), "json": text, **payloads}
+    # In the release's order, in which one read past a video brings the small members.
+    return {kind: data for kind, data in payloads.items() if kind != "smpl.npz"} | {"json": text} | payloads
 
 
 def _plain(value: Any) -> Any:

@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 import numpy as np
 import xxhash
@@ -36,6 +37,26 @@ def load_npz(data: bytes, name: str) -> dict[str, np.ndarray]:
         raise DataError(f"{name} cannot be read: {error}.") from error
 
 
+def load_npy(data: bytes, name: str) -> np.ndarray:
+    """The array of an NPY member, as a copy that may be changed."""
+    try:
+        start = 10 + int.from_bytes(data[8:10], "little")
+        shape, by_columns, dtype = _npy_header(data[:start])
+        return (
+            np.frombuffer(data, dtype, offset=start).reshape(shape, order="F" if by_columns else "C").copy()
+        )
+    except ValueError as error:
+        raise DataError(f"{name} cannot be read: {error}.") from error
+
+
+@lru_cache(1024)
+def _npy_header(header: bytes) -> tuple[tuple[int, ...], bool, np.dtype]:
+    """Parsing it takes longer than reading a skeleton does, and sequences of one length share it."""
+    file = io.BytesIO(header)
+    np.lib.format.read_magic(file)
+    return np.lib.format.read_array_header_1_0(file)
+
+
 @dataclass
 class TarSample:
     """Consecutive members that share a key. A member's kind is what follows its name's first dot."""
@@ -47,6 +68,10 @@ class TarSample:
     """(offset, size) of each member's bytes, by kind."""
     contents: dict[str, bytes] = field(default_factory=dict)
     """The bytes of the JSON and NPZ members."""
+
+    def moved(self, by: int) -> "TarSample":
+        spans = {kind: (offset + by, size) for kind, (offset, size) in self.spans.items()}
+        return TarSample(self.key, self.start + by, self.end + by, spans, self.contents)
 
 
 class _WindowedFile(io.RawIOBase):

@@ -1,17 +1,19 @@
 """Writing a dataset so that a kill at any moment loses no stored sample.
 
-Each sample is stored at once as a tar of its own under `.unfinished`. Closing packs these into
+Each write is stored at once as a tar of its own under `.unfinished`. Closing packs these into
 shards in key order, so the result does not depend on the order of writes or on interruptions.
 A sample's old copy is removed only after its new one is in place.
 """
 
 import hashlib
+import io
 import json
 import os
 import tarfile
 import uuid
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+import zipfile
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,10 +27,17 @@ from tqdm import tqdm
 
 from synthgait_data.cache import cache_key, cache_root
 from synthgait_data.errors import DataError, SynthGaitError
-from synthgait_data.shards.card import ArrayTypes, dataset_card
 from synthgait_data.shards.index_file import index_table, index_to_bytes
-from synthgait_data.shards.manifest import INDEX_NAME, MANIFEST_NAME, Manifest, Shard, StoredFile
-from synthgait_data.shards.rows import Row, read_row
+from synthgait_data.shards.manifest import (
+    CHECKSUMS_NAME,
+    INDEX_NAME,
+    MANIFEST_NAME,
+    Manifest,
+    Shard,
+    StoredFile,
+    shard_prefix,
+)
+from synthgait_data.shards.rows import ArrayTypes, Row, read_row
 from synthgait_data.shards.sample import Sample, pack_sample
 from synthgait_data.shards.scan import TarSample, checksum, load_npz, scan_tar
 
@@ -44,7 +53,7 @@ class _Place:
     start: int
     size: int
     split: str
-    view: str
+    view: str | None
 
 
 class ShardWriter:
@@ -52,7 +61,8 @@ class ShardWriter:
 
     `job` describes what is being made, in JSON values. A dataset of the same job is resumed: keys
     that it holds are `in` the writer. A folder that holds anything else is refused. The dataset is
-    published when the block ends without an exception.
+    published when the block ends without an exception. `card` and `classes` are as in `Manifest`; a
+    sample gives its class by name, in its metadata.
     """
 
     def __init__(
@@ -63,6 +73,8 @@ class ShardWriter:
         job: Mapping[str, Any],
         terms: str = "Not stated. The terms of the source data apply.",
         description: str = "",
+        card: str | None = None,
+        classes: Mapping[str, Sequence[str]] | None = None,
         shard_bytes: int = 1 << 30,
         storage_options: Mapping[str, Any] | None = None,
     ) -> None:
@@ -73,11 +85,13 @@ class ShardWriter:
             raise SynthGaitError(f"Cannot write to {self._out}: {error}") from error
         self._local = isinstance(self._fs, LocalFileSystem)
         job = json.loads(json.dumps(dict(job), sort_keys=True))
-        self._unfinished = Manifest(name, terms, description, job, complete=False)
+        named = {column: list(names) for column, names in (classes or {}).items()}
+        self._unfinished = Manifest(name, terms, description, job, complete=False, card=card, classes=named)
         self._shard_bytes = shard_bytes
         self._places: dict[str, _Place] = {}
         self._published: Manifest | None = None
         self._array_types: ArrayTypes = defaultdict(dict)
+        self._rows: list[Row] = []
 
     def __contains__(self, key: object) -> bool:
         return key in self._places
@@ -108,10 +122,19 @@ class ShardWriter:
             elif error_type is None:
                 self._publish()
 
-    def write(self, sample: Sample) -> None:
-        if sample.key in self._places:
-            raise SynthGaitError(f"{self._out} already holds a sample with the key {sample.key!r}.")
-        self._stage(sample.key, sample.split, sample.view, pack_sample(sample))
+    def write(self, *samples: Sample) -> None:
+        """Store all of `samples` or none. Many small ones are stored much faster together."""
+        for key, count in Counter(sample.key for sample in samples).items():
+            if key in self._places or count > 1:
+                raise SynthGaitError(f"{self._out} already holds a sample with the key {key!r}.")
+        for sample in samples:
+            for column, names in self._unfinished.classes.items():
+                if sample.metadata.get(column) not in names:
+                    raise SynthGaitError(
+                        f"The {column} of sample {sample.key!r} is none of {', '.join(names)}."
+                    )
+        if samples:
+            self._stage([(sample.key, sample.split, sample.view, pack_sample(sample)) for sample in samples])
 
     def split_of(self, key: str) -> str:
         """Of a sample that is stored already."""
@@ -186,15 +209,16 @@ class ShardWriter:
                 if path.startswith("data/") and plan.get(path) != keys:
                     self._unpack(path, keys)
             progress = tqdm(plan.items(), "Packing shards", unit="shard", delay=2, disable=None)
-            self._describe([self._pack(path, keys) for path, keys in progress])
+            waiting = Counter(place.path for place in self._places.values())
+            self._describe([self._pack(path, keys, waiting) for path, keys in progress])
         self._remove(_STAGING)
 
     def _plan(self) -> Iterator[tuple[str, list[str]]]:
         """Each shard's path and keys."""
-        groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+        groups: dict[tuple[str, str | None], list[str]] = defaultdict(list)
         for key, place in sorted(self._places.items()):
             groups[place.split, place.view].append(key)
-        for split, view in sorted(groups, key=lambda group: (group[0] != "train", group)):
+        for split, view in sorted(groups, key=lambda group: (group[0] != "train", group[0], group[1] or "")):
             shards: list[list[str]] = [[]]
             size = 0
             for key in groups[split, view]:
@@ -203,34 +227,39 @@ class ShardWriter:
                     shards.append([])
                     size = self._places[key].size
                 shards[-1].append(key)
-            yield from ((f"data/{split}-{view}-{i:05d}.tar", keys) for i, keys in enumerate(shards))
+            yield from ((f"{shard_prefix(split, view)}{i:05d}.tar", keys) for i, keys in enumerate(shards))
 
     def _unpack(self, path: str, keys: list[str]) -> None:
         for key in keys:
             place = self._places[key]
-            self._stage(key, place.split, place.view, self._read(path, place.start, place.size))
+            self._stage([(key, place.split, place.view, self._read(path, place.start, place.size))])
         self._remove(path)
 
-    def _pack(self, path: str, keys: list[str]) -> Shard:
+    def _pack(self, path: str, keys: list[str], waiting: Counter[str]) -> Shard:
+        """`waiting` counts each file's samples that are not packed yet. It is removed once none is left."""
         places = [self._places[key] for key in keys]
-        digest = hashlib.sha256()
+        size = sum(place.size for place in places) + len(_END_MARKER)
+        shard, digest = Shard(path, size, "", places[0].split, places[0].view, len(keys)), hashlib.sha256()
 
         def blocks() -> Iterator[bytes]:
+            offset = 0
             for place in places:
                 data = self._read(place.path, place.start, place.size) + _END_MARKER
-                self._check_sample(data, place.path)
+                sample = self._check_sample(data, place.path)
+                self._rows.append(read_row(sample.moved(offset), shard, f"{self._out}/{path}"))
+                offset += place.size
                 block = data if place is places[-1] else data[: place.size]
                 digest.update(block)
                 yield block
 
         self._store(path, blocks())
         for place in places:
-            if place.path != path:
+            waiting[place.path] -= 1
+            if place.path != path and not waiting[place.path]:
                 self._fs.rm_file(self._path(place.path))
-        size = sum(place.size for place in places) + len(_END_MARKER)
-        return Shard(path, size, digest.hexdigest(), places[0].split, places[0].view, len(keys))
+        return replace(shard, sha256=digest.hexdigest())
 
-    def _check_sample(self, tar: bytes, path: str) -> None:
+    def _check_sample(self, tar: bytes, path: str) -> TarSample:
         """Compare a stored sample with its checksums, and note its arrays' types for the card."""
         where = f"{self._out}/{path}"
         (sample,) = scan_tar(lambda offset, size: tar[offset : offset + size], len(tar), where)
@@ -239,33 +268,40 @@ class ShardWriter:
             data = tar[offset : offset + size]
             if checksum(data) != expected:
                 raise DataError(f"{sample.key}.{kind} in {where} is damaged. Delete that file and run again.")
-            if kind.endswith("npz"):
+            if kind.endswith("npz") and self._has_new_arrays(kind, data):
                 for name, array in load_npz(data, where).items():
                     self._array_types[kind].setdefault(name, (array.dtype.str, array.ndim))
+        return sample
+
+    def _has_new_arrays(self, kind: str, npz: bytes) -> bool:
+        names = {name.removesuffix(".npy") for name in zipfile.ZipFile(io.BytesIO(npz)).namelist()}
+        return not names <= self._array_types[kind].keys()
 
     def _describe(self, shards: list[Shard]) -> None:
         """Write the index, card and checksums, and last the manifest that makes them a dataset."""
-        rows: list[Row] = [
-            read_row(sample, shard, f"{self._out}/{shard.path}")
-            for shard in shards
-            for sample in self._scan(shard.path)
-        ]
-        table = index_table(sorted(rows, key=lambda row: row["key"]))
+        # Imported here, so that loading a dataset does not wait for the cards' libraries.
+        from synthgait_data.cards.built import card_files
+
+        table = index_table(sorted(self._rows, key=lambda row: row["key"]))
         index = index_to_bytes(table, shards)
         index_file = StoredFile(INDEX_NAME, len(index), hashlib.sha256(index).hexdigest())
         manifest = replace(self._unfinished, complete=True, shards=tuple(shards), index=index_file)
         self._store(INDEX_NAME, [index])
-        self._store("README.md", [dataset_card(manifest, table, self._array_types)])
+        for name, data in card_files(manifest, table, self._array_types).items():
+            self._store(name, [data])
         self._store(
-            "SHA256SUMS", [f"{file.sha256}  {file.path}\n".encode() for file in (*shards, index_file)]
+            CHECKSUMS_NAME, [f"{file.sha256}  {file.path}\n".encode() for file in (*shards, index_file)]
         )
         self._store(MANIFEST_NAME, [manifest.to_bytes()])
 
-    def _stage(self, key: str, split: str, view: str, blocks: bytes) -> None:
+    def _stage(self, samples: list[tuple[str, str, str | None, bytes]]) -> None:
+        """Store samples, given as key, split, view and tar blocks, in one file."""
         # Named by digest, as keys that differ only in letter case would collide on some disks.
-        path = f"{_STAGING}/{cache_key(key)}.tar"
-        self._store(path, [blocks, _END_MARKER])
-        self._places[key] = _Place(path, 0, len(blocks), split, view)
+        path, start = f"{_STAGING}/{cache_key(*(key for key, *_ in samples))}.tar", 0
+        self._store(path, [*(blocks for *_, blocks in samples), _END_MARKER])
+        for key, split, view, blocks in samples:
+            self._places[key] = _Place(path, start, len(blocks), split, view)
+            start += len(blocks)
 
     def _store(self, path: str, chunks: Iterable[bytes]) -> None:
         """Write a whole file or nothing."""

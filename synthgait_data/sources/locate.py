@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from synthgait_data.cache import built_dataset_path, cache_key, cache_root
+from synthgait_data.cache import cache_key, cache_root
 from synthgait_data.errors import SourceError
 from synthgait_data.files import write_to_cache
+from synthgait_data.known import find_dataset, known_datasets
 from synthgait_data.shards.manifest import MANIFEST_NAME, Manifest
 from synthgait_data.sources.http import HttpStore
 from synthgait_data.sources.hub import HubStore, download_small
@@ -28,8 +29,6 @@ from synthgait_data.sources.store import (
 logger = logging.getLogger(__name__)
 
 HUB_DATASETS = {"synthgait-19k": "SoroushMehraban/SynthGait-19K"}
-BUILT_DATASETS = {"synthgait-demo": "synthgait demo"}
-"""Datasets that are made on the user's machine, and the command that makes each."""
 
 CREDENTIALS: dict[str, Credentials] = {}
 """By source URL. They stay in memory: forked workers inherit them, and the loader hands them to others."""
@@ -92,17 +91,13 @@ def _url_of(name: str | os.PathLike[str], cache_dir: str | os.PathLike[str] | No
         return text.rstrip("/")
     folder = Path(text.removeprefix("file://")).expanduser()
     if isinstance(name, str) and not (folder / MANIFEST_NAME).is_file():
-        known = text.lower()
-        if known in HUB_DATASETS:
-            return HUB_PREFIX + HUB_DATASETS[known]
-        if known in BUILT_DATASETS:
-            folder = built_dataset_path(known, cache_dir)
-            if not (folder / MANIFEST_NAME).is_file():
-                raise SourceError(f"{known} has not been made yet. Run `{BUILT_DATASETS[known]}` first.")
-        elif re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text) and not folder.parent.is_dir():
+        if text.lower() in HUB_DATASETS:
+            return HUB_PREFIX + HUB_DATASETS[text.lower()]
+        if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text) and not folder.parent.is_dir():
             return HUB_PREFIX + text
+        folder = find_dataset(text, cache_dir) or folder
     if not folder.is_dir():
-        names = ", ".join([*HUB_DATASETS, *BUILT_DATASETS])
+        names = ", ".join([*HUB_DATASETS, *known_datasets()])
         raise SourceError(f"{text} is not a folder, a URL, a Hub dataset (owner/name) or one of: {names}.")
     return str(folder.resolve())
 

@@ -13,7 +13,7 @@ from torch.utils.data import Dataset, get_worker_info
 
 from synthgait_data.errors import DataError, SynthGaitError
 from synthgait_data.gait import LABELS
-from synthgait_data.handles import Arrays, Video
+from synthgait_data.handles import Arrays, Joints, Video
 from synthgait_data.shards.rows import Row
 from synthgait_data.sources.locate import CREDENTIALS
 from synthgait_data.sources.members import Member, read_ahead
@@ -23,6 +23,7 @@ from synthgait_data.video import Detector, Recipe, crop_clip
 from synthgait_data.video.crop import jittered, resample
 
 Batch = dict[str, Any]
+CLASS_COLUMN = "gait"
 _MAX_STAND_IN_TRIES = 100
 
 
@@ -90,6 +91,8 @@ class BatchMaker(Dataset[Result]):
             draw = self.augment.draw(self.seed, task.epoch, row["key"]) if self.augment else Draw()
             try:
                 found = self._read_arrays(row)
+                if stored := row.get("joints"):
+                    row["joints"] = Joints(stored).load() if isinstance(stored, str) else np.array(stored)
                 if clips:
                     clips.fill(len(kept), row, draw)
             except DataError as error:
@@ -103,10 +106,15 @@ class BatchMaker(Dataset[Result]):
         if not kept:
             return None
 
-        labels = np.array([[row[name] for name in LABELS] for row in kept], np.float32)
         batch: Batch = {name: [row[name] for row in kept] for name in ("key", *self.columns)}
         batch |= {name: [found[name] for found in arrays] for name in self.arrays}
-        batch["labels"] = torch.from_numpy(labels)
+        if kept[0].get("joints") is not None:
+            batch |= _padded([row["joints"] for row in kept])
+            if isinstance(kept[0].get(CLASS_COLUMN), int):
+                batch["label"] = torch.tensor([row[CLASS_COLUMN] for row in kept])
+        else:
+            labels = np.array([[row[name] for name in LABELS] for row in kept], np.float32)
+            batch["labels"] = torch.from_numpy(labels)
         if clips:
             batch |= {"video": clips.video[: len(kept)], "times": clips.times[: len(kept)]}
         if self.augment:
@@ -114,11 +122,14 @@ class BatchMaker(Dataset[Result]):
         return batch
 
     def _members(self, rows: list[Row]) -> list[Member]:
-        columns = {_array_place(name)[0] for name in self.arrays}
+        columns = {"joints", *(_array_place(name)[0] for name in self.arrays)}
         addresses = [row.get(column) for row in rows for column in columns]
         if self.recipe:
             addresses += [address for row in rows for address in (row["video"], _boxes_at(row, self.recipe))]
-        return [Member.parse(address) for address in addresses if address]
+        # Only remote members are fetched ahead, and parsing the others would slow a pass over skeletons.
+        return [
+            Member.parse(address) for address in addresses if isinstance(address, str) and "://" in address
+        ]
 
     def _read_arrays(self, row: Row) -> dict[str, torch.Tensor]:
         archives: dict[str, dict[str, np.ndarray]] = {}
@@ -136,6 +147,15 @@ class BatchMaker(Dataset[Result]):
             except TypeError:
                 raise SynthGaitError(f"{name!r} of sample {row['key']!r} does not hold numbers.") from None
         return tensors
+
+
+def _padded(skeletons: list[np.ndarray]) -> Batch:
+    """In NumPy, as torch would start its threads for each small copy."""
+    lengths = [len(joints) for joints in skeletons]
+    padded = np.zeros((len(skeletons), max(lengths), *skeletons[0].shape[1:]), np.float32)
+    for slot, joints in zip(padded, skeletons, strict=True):
+        slot[: len(joints)] = joints
+    return {"joints": torch.from_numpy(padded), "length": torch.tensor(lengths)}
 
 
 def _array_place(name: str) -> tuple[str, str]:

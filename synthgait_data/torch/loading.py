@@ -14,9 +14,10 @@ from torch.utils.data import DataLoader
 from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS
+from synthgait_data.handles import Joints
 from synthgait_data.sources.locate import CREDENTIALS
 from synthgait_data.torch.augment import Augment
-from synthgait_data.torch.batches import Batch, BatchMaker, Result, Task, other_side
+from synthgait_data.torch.batches import CLASS_COLUMN, Batch, BatchMaker, Result, Task, other_side
 from synthgait_data.torch.order import Schedule, Step, epoch_order
 from synthgait_data.video import Detector, Detr, Recipe
 from synthgait_data.video.crop import Crop
@@ -25,7 +26,7 @@ logger = logging.getLogger(__name__)
 
 _STATE_VERSION = 1
 _REQUIRED_COLUMNS = ("key", *LABELS)
-_OPTIONAL_COLUMNS = ("arrays", "smpl", "prepared", "frame_times_s")
+_OPTIONAL_COLUMNS = ("video", "arrays", "smpl", "joints", CLASS_COLUMN, "prepared", "frame_times_s")
 
 
 def loader(
@@ -54,7 +55,8 @@ def loader(
 
     A batch holds `video` uint8 (B, 3, T, H, W), `labels` float32 (B, 6) in the order of `LABELS`
     with NaN where missing, `times` float32 (B, T) in seconds with NaN for the black frames that pad a
-    short clip, and `key`, a list.
+    short clip, and `key`, a list. For skeletons it holds `joints` float32 (B, T, J, 3) with zeros past each
+    one's end, `length` int64 (B,), `label` int64 (B,), which is its `gait` if it has one, and `key`.
 
     Args:
         dataset: Map-style or streaming. A streaming one is run through once now, for its rows.
@@ -83,15 +85,22 @@ def loader(
         raise SynthGaitError("in_order=False would break exact resume, and is not supported.")
     if isinstance(arrays, str) or isinstance(columns, str):
         raise SynthGaitError("arrays and columns take a list of names, not one string.")
+    table = _needed_columns(dataset, columns)
+    has_skeletons = "joints" in table.column_names and not table["joints"].null_count
+    video = video and not has_skeletons
+    if video and ("video" not in table.column_names or table["video"].null_count):
+        raise SynthGaitError("The dataset lacks the column video. To go without it, pass video=False.")
     augmentation = Augment() if augment is True else augment or None
     if augmentation and not video:
-        raise SynthGaitError("augment changes video, so it excludes video=False.")
+        raise SynthGaitError("augment changes video, so it excludes video=False and skeletons.")
     if augmentation and augmentation.flip and arrays:
         raise SynthGaitError("Stored arrays do not hold for a mirrored clip. Pass augment=Augment(flip=0).")
     recipe = Recipe(crop, num_frames, *size) if video else None
-    table = _needed_columns(dataset, [*(["video"] if video else []), *columns])
     if recipe:
         _check_prepared(table, recipe)
+    if has_skeletons:
+        used = {"key", "joints", CLASS_COLUMN, *columns, *(["arrays", "smpl"] if arrays else [])}
+        table = table.select([name for name in table.column_names if name in used])
 
     schedule = Schedule(len(table), batch_size, rank, world_size, drop_last, may_repeat=not evaluation)
     if drop_last and len(table) < batch_size * world_size:
@@ -251,6 +260,11 @@ def _needed_columns(dataset: Dataset | IterableDataset, columns: Sequence[str]) 
         if dataset._distributed is not None:
             raise SynthGaitError("loader shares rows among ranks itself. Leave out split_dataset_by_node.")
         rows = [{name: row[name] for name in wanted if name in row} for row in dataset.with_format(None)]
+        for row in rows:
+            if isinstance(row.get("joints"), Joints):
+                row["joints"] = row["joints"].address
+            elif row.get("joints") is not None:
+                row["joints"] = np.asarray(row["joints"]).tolist()
         table = pa.Table.from_pylist(rows)
     else:
         raise SynthGaitError(

@@ -16,6 +16,7 @@ from tqdm import tqdm
 from synthgait_data.video.decode import VideoReader
 from synthgait_data.video.detector import Detector
 from synthgait_data.video.tracking import Track, track_people
+from synthgait_data.views import view_at
 
 DETECT_EVERY_S = 0.5
 SHORTEST_PASS_S = 1.2
@@ -43,9 +44,7 @@ class Pass(Track):
     @property
     def view(self) -> str:
         """What the camera sees of the walker, if they walk forwards."""
-        angle = abs(self.heading_deg)
-        named = {"back": angle, "front": 180 - angle, "side": abs(angle - 90)}
-        return next((view for view, off in named.items() if off <= _HEAD_ON_DEG), "oblique")
+        return view_at(180 - abs(self.heading_deg), _HEAD_ON_DEG)
 
 
 @dataclass(frozen=True, eq=False)

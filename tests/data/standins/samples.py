@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from synthgait_data.shards import Sample, ShardWriter
+from synthgait_data.shards import Sample, ShardWriter, Skeleton
 from tests.data.standins.release import labels_of, walker_boxes, walker_video
 
 INTRINSICS = [[100.0, 0.0, 48.0], [0.0, 100.0, 32.0], [0.0, 0.0, 1.0]]
@@ -26,6 +26,28 @@ def make_sample(number, **changes):
         "smpl": {"poses": np.full((4, 72), number, np.float32), "gender": np.array("neutral")},
     }
     return Sample(**fields | changes)
+
+
+def walking_skeleton(frames):
+    """float32 (T, 25, 3): a cloud of a person's size that sways as it moves along y."""
+    cloud = np.random.default_rng(0).uniform([-0.3, -0.2, 0.1], [0.3, 0.2, 1.7], (25, 3))
+    steps = np.arange(frames)[:, None, None]
+    return (cloud + [0, 0.03, 0] * steps + 0.05 * np.sin(steps / 5 + cloud)).astype(np.float32)
+
+
+def write_skeletons(out, count=6, synthetic=False):
+    """Sample `n` has `10 + n` frames, and limps if `n` is odd."""
+    gaits = ["steady", "limping"]
+    with ShardWriter(out, name="skeletons", job={}, classes={"gait": gaits}) as writer:
+        for n in range(count):
+            skeleton = Skeleton(walking_skeleton(10 + n), 30, synthetic)
+            columns = {"gait": gaits[n % 2]}
+            writer.write(
+                Sample(
+                    f"walk{n}", "train", None, f"walk{n}", f"s{n // 2}", skeleton=skeleton, metadata=columns
+                )
+            )
+    return out
 
 
 def write_dataset(out, samples, **options):

@@ -1,0 +1,120 @@
+"""Tables as people save them: XLSX, or CSV with any usual separator, under title rows and empty ones."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator
+from datetime import date, time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from synthgait_data.errors import SynthGaitError
+
+MAX_FILE_BYTES = 50 << 20
+MAX_CELLS = 5_000_000
+WORKBOOKS = (".xlsx", ".xlsm")
+
+
+class Line(NamedTuple):
+    number: int
+    """As an editor or a spreadsheet shows it."""
+    cells: list[str]
+    """Without surrounding blanks."""
+
+
+FindStart = Callable[[list[Line]], int | None]
+
+
+def read_table(path: Path, find_start: FindStart, lacking: str) -> list[Line]:
+    """The table's lines that are not empty, all as long as the first.
+
+    `find_start` gives the place of the first line, usually the header, or None if the lines are not the
+    table. That tells which separator or sheet is meant. If none is, the error gives `lacking` as the cause.
+    """
+    is_workbook = path.suffix.lower() in WORKBOOKS
+    found = {}
+    for name, lines, fault in _sheets(path) if is_workbook else _splittings(read_text(path)):
+        lines = [line for line in lines if any(line.cells)]
+        if (start := find_start(lines)) is not None:
+            found[name] = lines[start:], fault
+    if not found:
+        raise SynthGaitError(f"Cannot read the table {path}: {lacking}.")
+    if is_workbook and len(found) > 1:
+        raise SynthGaitError(
+            f"Cannot read the table {path}: the sheets {', '.join(found)} all fit. Keep one."
+        )
+
+    width = max(len(lines[0].cells) for lines, _ in found.values())
+    for lines, fault in found.values():
+        if len(lines[0].cells) == width:
+            long = next((line.number for line in lines if any(line.cells[width:])), None)
+            cause = f"line {long} has more cells than the first" if long else fault
+            if not cause:
+                return [Line(number, (cells + [""] * width)[:width]) for number, cells in lines]
+    raise SynthGaitError(f"Cannot read the table {path}: {cause}. Put text that holds a separator in quotes.")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return io.TextIOWrapper(io.BytesIO(_read_bytes(path)), "utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise SynthGaitError(
+            f"{path} is not a text file in UTF-8. Save it as CSV UTF-8, or as XLSX."
+        ) from None
+
+
+def _read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise SynthGaitError(f"Cannot read {path}: {error.strerror}.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise SynthGaitError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, the limit for a table.")
+    return data
+
+
+def _splittings(text: str) -> Iterator[tuple[str, list[Line], str | None]]:
+    """For each separator, the lines up to any that cannot be split, and what is wrong with that."""
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        lines, fault = [], None
+        try:
+            for cells in reader:
+                lines.append(Line(reader.line_num, [cell.strip() for cell in cells]))
+        except csv.Error as error:
+            fault = f"line {reader.line_num} cannot be split ({error})"
+        yield separator, lines, fault
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, list[Line], None]]:
+    from openpyxl import load_workbook
+
+    too_large = SynthGaitError(f"{path} is over the limit for a table, which is {MAX_CELLS:,} cells.")
+    data = io.BytesIO(_read_bytes(path))
+    try:
+        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > 40 * MAX_CELLS:
+            raise too_large
+        workbook = load_workbook(data, data_only=True)
+    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError, OSError) as error:
+        raise SynthGaitError(f"{path} is not a readable XLSX workbook: {error}.") from error
+    for sheet in workbook.worksheets:
+        if sheet.max_row * sheet.max_column > MAX_CELLS:
+            raise too_large
+        rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
+        # A cell that is merged down several rows, as a subject's often is, speaks for each.
+        for merged in sheet.merged_cells.ranges:
+            for row in rows[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
+        yield sheet.title, [Line(number, cells) for number, cells in enumerate(rows, 1)], None
+
+
+def _shown(cell: Any) -> str:
+    """As the same cell would stand in a CSV file, but to full precision."""
+    value = cell.value
+    if isinstance(value, date | time):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, int) and re.fullmatch("0+", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,96 @@
+import pytest
+from huggingface_hub import constants
+
+from synthgait_data import SynthGaitError, load_dataset, prepare_dataset, push_dataset
+from synthgait_data.cards import facts_of
+from synthgait_data.terms import may_be_passed_on
+from synthgait_data.video import Recipe
+from tests.data.standins.samples import flip_bit, folder_contents, make_sample, write_dataset
+from tests.data.standins.uploads import TOKEN, Repo, UploadHub
+
+RESTRICTED = ["synthgait-19k", "gpjatk", "gpjatk-vace", "pd4t", "pathological-gait"]
+
+
+@pytest.fixture
+def uploads(monkeypatch):
+    with UploadHub() as running:
+        template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, running.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+        monkeypatch.setattr(constants, "ENDPOINT", running.url)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_XET", True)
+        monkeypatch.setenv("HF_TOKEN", TOKEN)
+        monkeypatch.setenv("SYNTHGAIT_PATHOLOGICAL_GAIT_URL", f"{running.url}/archive.zip")
+        yield running
+
+
+def test_a_dataset_goes_up_privately_with_its_card_and_without_stray_files(walks_copy, uploads, synthgait):
+    expected = folder_contents(walks_copy) | {".gitattributes": b""}
+    (walks_copy / "patient names.txt").write_text("private")
+    assert synthgait("push", walks_copy) == (0, f"{uploads.url}/datasets/me/walks\n")
+    assert uploads.repos["me/walks"] == Repo(private=True, files=expected)
+    assert synthgait("push", walks_copy, "me/walks", "--public")[0] == 0
+    assert not uploads.repos["me/walks"].private
+
+
+def test_a_broken_upload_resumes_and_is_no_dataset_meanwhile(walks, uploads):
+    uploads.blobs_allowed = 3
+    with pytest.raises(SynthGaitError, match="same command resumes"):
+        push_dataset(walks, "lab/gait")
+    assert uploads.stored and "dataset_manifest.json" not in uploads.repos["lab/gait"].files
+    uploads.blobs_allowed = 99
+    push_dataset(walks, "lab/gait")
+    assert len(uploads.stored) == len(set(uploads.stored)) == 7
+    assert folder_contents(walks).items() <= uploads.repos["lab/gait"].files.items()
+
+
+def test_a_public_or_occupied_repository_needs_a_flag(walks, tmp_path, uploads):
+    uploads.repos["me/open"] = Repo(private=False)
+    with pytest.raises(SynthGaitError, match="is public"):
+        push_dataset(walks, "open")
+    assert not uploads.stored
+    push_dataset(walks)
+    smaller = write_dataset(tmp_path, [make_sample(0)])
+    with pytest.raises(SynthGaitError, match="--replace"):
+        push_dataset(smaller)
+    push_dataset(smaller, replace=True)
+    assert uploads.repos["me/walks"].files == folder_contents(smaller) | {".gitattributes": b""}
+
+
+def test_mistakes_are_one_message_and_upload_nothing(walks_copy, uploads, monkeypatch, synthgait):
+    assert "cannot name a Hub repository" in synthgait("push", walks_copy, "a/b/c d")[0]
+    monkeypatch.setenv("HF_TOKEN", "hf_expired")
+    assert "token" in synthgait("push", walks_copy)[0]
+    flip_bit(walks_copy / "data/train-side-00000.tar", 1000)
+    assert "is damaged" in synthgait("push", walks_copy)[0]
+    monkeypatch.delenv("HF_TOKEN")
+    assert "hf auth login" in synthgait("push", walks_copy)[0]
+    assert not uploads.repos
+
+
+@pytest.mark.parametrize("name", RESTRICTED)
+def test_restricted_data_is_refused_by_name_or_renamed_before_any_request(name, tmp_path, uploads, synthgait):
+    renamed = write_dataset(tmp_path, [make_sample(0)], name="mine", terms=facts_of(name).terms)
+    for source in (name, renamed):
+        message = synthgait("push", source)[0]
+        assert "may not be passed on" in message and facts_of(name).terms in message
+    assert not uploads.requests
+
+
+def test_the_release_and_clips_prepared_from_it_are_refused(release, tmp_path, uploads):
+    rows = load_dataset(release.folder, split="validation[:1]")
+    prepare_dataset(rows, tmp_path / "small", recipe=Recipe("frame", 4, 32, 32))
+    for folder in (release.folder, tmp_path / "small"):
+        with pytest.raises(SynthGaitError, match=r"may not be passed on.*SynthGait-19K"):
+            push_dataset(folder)
+
+
+@pytest.mark.parametrize(
+    ("terms", "allowed"),
+    [
+        ("CC BY 4.0; redistribution allowed.", True),
+        ("Internal. NO\nredistribution.", False),
+        ("Do not redistribute", False),
+    ],
+)
+def test_a_users_own_terms(terms, allowed):
+    assert may_be_passed_on(terms) == allowed
