@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from gait2vid.body import Body
 from gait2vid.fitting import fit_markers
 from gait2vid.mocap.formats import read_file
@@ -18,7 +20,7 @@ from synthgait_data.gait.labels import Gait, NotAWalkError, measure_gait
 
 logger = logging.getLogger(__name__)
 
-WORST_FIT_M = 0.02  # good fits are under 0.01 m
+WORST_MARKER_M = 0.03  # on average over a walk; in good recordings, none is over half of this
 USUAL_CADENCE, USUAL_TOP_SPEED = (35, 180), 2.6
 
 
@@ -69,10 +71,12 @@ def read_walks(path: str | Path, body: Body, options: ReadOptions | None = None)
 def _walks_in(markers: Markers, body: Body) -> Iterator[Walk | SynthGaitError]:
     """Each walk of an unbroken stretch, or in its place the reason that it is none."""
     fit = fit_markers(markers, body)
-    if not (error_m := fit.motion.fit_error_m or 0) < WORST_FIT_M:
+    errors_m = np.nanmean(fit.errors_m, axis=0)
+    if misplaced := [column for column in np.argsort(-errors_m) if not errors_m[column] < WORST_MARKER_M]:
+        worst = (f"{fit.markers.landmarks[c].name} by {errors_m[c] * 100:.0f} cm" for c in misplaced[:4])
         yield MocapError(
-            f"its markers do not fit a human body (mean error {error_m * 100:.0f} cm). "
-            "Check that each name is on the right marker"
+            f"its markers do not fit a human body: they miss {', '.join(worst)}. "
+            "Check that each name is on the right marker, and that none fell off"
         )
         return
     try:

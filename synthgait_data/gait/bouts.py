@@ -11,6 +11,7 @@ from synthgait_data.gait.labels import (
     NotAWalkError,
     require_strides,
     stride_headings_deg,
+    turn_deg,
 )
 from synthgait_data.gait.skeleton import ANKLES, leg_length
 from synthgait_data.gait.strikes import find_heel_strikes
@@ -28,7 +29,7 @@ def find_walks(joints: np.ndarray, fps: float) -> list[tuple[int, int]]:
     strikes = find_heel_strikes(joints, fps)
     require_strides(strikes)
     steps_s = np.diff(strikes.times_s)
-    step_s = np.median(steps_s)
+    step_s = np.median(steps_s[1:] + steps_s[:-1]) / 2  # of strides, since a limp has two lengths of step
     heights = joints[np.round(strikes.times_s * fps).astype(int), np.take(ANKLES, strikes.sides), 2]
     climbs = np.abs(np.diff(heights)) > LEVEL * leg_length(joints)
     breaks = np.flatnonzero((np.diff(strikes.sides) == 0) | (steps_s > PAUSE * step_s) | climbs) + 1
@@ -36,11 +37,11 @@ def find_walks(joints: np.ndarray, fps: float) -> list[tuple[int, int]]:
     if not bouts:
         raise NotAWalkError("its steps never alternate left and right on level ground for a whole stride")
 
-    headings = stride_headings_deg(joints, fps, strikes)
+    headings = stride_headings_deg(joints, fps, strikes.times_s)
     end_s = (len(joints) - 1) / fps
     walks = []
     for bout in bouts:
-        is_straight = np.ptp(headings[bout[:-2]]) <= STRAIGHT_DEG
+        is_straight = turn_deg(joints, fps, strikes.times_s[bout]) <= STRAIGHT_DEG
         for part in [bout] if is_straight else list(_straight_parts(bout, headings[bout[:-2]])) or [bout]:
             first_s, last_s = strikes.times_s[part[[0, -1]]]
             # The take's own ends are kept, unless the walker stands there. Cuts fall in mid-step.

@@ -12,7 +12,7 @@ from synthgait_data.gait.skeleton import ANKLES, WRISTS, Joint, facing, leg_leng
 from synthgait_data.gait.strikes import HeelStrikes, find_heel_strikes
 
 FEWEST_STRIKES = 3  # one whole stride
-STRAIGHT_DEG = 25  # the most that the direction of a straight walk's strides may vary
+STRAIGHT_DEG = 20  # the most that a straight walk's direction may vary from its first strike to its last
 RUNNING_DIP = 0.02  # leg lengths. A walker vaults over the stance leg; a runner sinks onto it.
 LEVEL = 0.2  # leg lengths that the height of strikes may vary
 
@@ -58,7 +58,7 @@ def measure_gait(
 
     span_s = strikes.times_s[-1] - strikes.times_s[0]
     found: dict[str, float] = {"cadence": (len(strikes) - 1) / span_s * 60}
-    if np.ptp(stride_headings_deg(joints, fps, strikes)) > STRAIGHT_DEG:
+    if turn_deg(joints, fps, strikes.times_s) > STRAIGHT_DEG:
         return _gait(found, strikes, "turning")
 
     faced = facing(joints).mean(0)
@@ -71,7 +71,9 @@ def measure_gait(
         raise NotAWalkError("it goes backwards or sideways")
 
     steps = np.diff(feet, axis=0)
-    ahead = (joints - joints[:, [Joint.PELVIS]]) @ forward / leg_m
+    # What the arms and trunk do before the first strike or after the last may not be walking.
+    walking = joints[int(strikes.times_s[0] * fps) : int(np.ceil(strikes.times_s[-1] * fps)) + 1]
+    ahead = (walking - walking[:, [Joint.PELVIS]]) @ forward / leg_m
     found["step_width_mean"] = np.abs(steps @ np.cross([0, 0, 1], forward)).mean()
     if not on_treadmill:
         found["walking_speed"] = travel @ forward / span_s
@@ -96,9 +98,20 @@ def require_strides(strikes: HeelStrikes) -> None:
         )
 
 
-def stride_headings_deg(joints: np.ndarray, fps: float, strikes: HeelStrikes) -> np.ndarray:
-    """(N − 2,) where the hips face from each strike to the next but one, over which their swing cancels."""
+def _heading_deg(joints: np.ndarray, fps: float) -> CubicSpline:
     x, y, _ = facing(joints).T
-    heading = CubicSpline(np.arange(len(joints)) / fps, np.unwrap(np.arctan2(y, x))).antiderivative()
-    starts, ends = strikes.times_s[:-2], strikes.times_s[2:]
-    return np.degrees((heading(ends) - heading(starts)) / np.maximum(ends - starts, 1e-3))
+    return CubicSpline(np.arange(len(joints)) / fps, np.degrees(np.unwrap(np.arctan2(y, x))))
+
+
+def stride_headings_deg(joints: np.ndarray, fps: float, strikes_s: np.ndarray) -> np.ndarray:
+    """(N − 2,) where the hips face from each strike to the next but one, over which their swing cancels."""
+    summed, starts, ends = _heading_deg(joints, fps).antiderivative(), strikes_s[:-2], strikes_s[2:]
+    return (summed(ends) - summed(starts)) / np.maximum(ends - starts, 1e-3)
+
+
+def turn_deg(joints: np.ndarray, fps: float, strikes_s: np.ndarray) -> float:
+    """The range of directions from the first strike to the last."""
+    strides, at_strikes = stride_headings_deg(joints, fps, strikes_s), _heading_deg(joints, fps)(strikes_s)
+    # A stride's mean is the direction at its middle. One foot's two strikes show how far it turns in all.
+    halves = (at_strikes[2:] - at_strikes[:-2]) / 2
+    return float(np.ptp([strides[0] - halves[0], *strides, strides[-1] + halves[-1]]))

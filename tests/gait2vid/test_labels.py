@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.interpolate import CubicSpline, PchipInterpolator
 from scipy.spatial.transform import Rotation
 
 from gait2vid.parametric import Walker
@@ -13,6 +14,7 @@ from gait2vid.walks import Walk
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait.bouts import find_walks
 from synthgait_data.gait.labels import NotAWalkError, measure_gait
+from synthgait_data.gait.skeleton import WRISTS
 from synthgait_data.gait.strikes import find_heel_strikes
 from tests.gait2vid.recordings import assert_labels, moved
 
@@ -139,3 +141,28 @@ def test_wrong_arrays_are_refused(joints):
 def test_the_model_refuses_steps_that_its_legs_cannot_take(body):
     with pytest.raises(SynthGaitError, match="too short"):
         replace(Walker(), step_length_mean=1.6).motion(body)
+
+
+@pytest.mark.parametrize("steps", [2, 3, 8])
+@pytest.mark.parametrize(("degrees", "path"), [(12, "straight"), (28, "turning"), (-60, "turning")])
+def test_a_turn_is_seen_however_few_the_steps(body, steps, degrees, path):
+    walker = Walker(steps=steps)
+    per_metre = np.radians(degrees) / (steps * walker.step_length_mean)
+    bent = along_path(body.joints(walker.motion(body)), lambda distance: distance * per_metre)
+    assert measure_gait(bent, 30).path == path
+
+
+def test_a_limps_long_step_is_no_pause(body):
+    walker = Walker(steps=5)
+    joints = body.joints(walker.motion(body))
+    limping_s = 0.3 + np.cumsum([0, 0.5, 1.1, 0.5, 1.1, 0.5])
+    clock = PchipInterpolator(np.r_[0, limping_s, 4.3], np.r_[0, walker.heel_strikes_s, 6 * 60 / 110])
+    limp = CubicSpline(np.arange(len(joints)) / 30, joints)(clock(np.arange(130) / 30))
+    assert find_walks(limp, 30) == [(0, 129)]
+    assert measure_gait(limp, 30).labels["cadence"] == pytest.approx(5 / 3.7 * 60, rel=0.02)
+
+
+def test_what_the_arms_do_before_the_walk_is_no_arm_swing(joints):
+    waving = joints.copy()
+    waving[:4, WRISTS, 0] += 0.5
+    assert measure_gait(waving, 30).labels["arm_swing"] == pytest.approx(Walker().arm_swing, abs=0.01)

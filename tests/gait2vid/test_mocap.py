@@ -297,3 +297,35 @@ def test_a_bad_stretch_costs_only_itself(markers, body, tmp_path, caplog):
     with caplog.at_level(logging.WARNING):
         assert len(read_walks(write_c3d(tmp_path / "take.c3d", take), body)) == 1
     assert "a part is left out, as it has no steps" in caplog.text
+
+
+def test_a_lost_marker_that_repeats_its_last_position_is_a_gap(markers, check, tmp_path):
+    for name in ("LWRA", "LWRB", "LFIN"):
+        markers[name][-45:] = markers[name][-45]
+    check(write_c3d(tmp_path / "walk.c3d", markers), without=["arm_swing"])
+
+
+def test_swapped_markers_are_named(markers, refused, tmp_path):
+    markers["LKNE"], markers["RKNE"] = markers["RKNE"], markers["LKNE"]
+    refused(write_c3d(tmp_path / "walk.c3d", markers), "miss (left|right)_knee_lateral")
+
+
+def test_a_c3d_with_more_frames_than_its_header_counts_is_not_cut_short(refused, tmp_path):
+    refused(write_c3d(tmp_path / "long.c3d", {"LHEE": np.ones((70_000, 3))}), "holds 70,0.. frames")
+
+
+def test_linked_folders_are_searched_and_a_broken_link_is_not_passed_over(tmp_path):
+    for folder in ("given", "elsewhere"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "elsewhere/walk.c3d").touch()
+    (tmp_path / "given/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "given/broken.c3d").symlink_to(tmp_path / "gone")
+    assert find_files([tmp_path / "given"]) == [
+        tmp_path / "given/broken.c3d",
+        tmp_path / "given/linked/walk.c3d",
+    ]
+
+
+def test_an_npz_without_frames(refused, tmp_path):
+    np.savez(tmp_path / "walk.npz", poses=np.zeros((0, 72)), trans=np.zeros((0, 3)), mocap_framerate=30)
+    refused(tmp_path / "walk.npz", "holds no motion")

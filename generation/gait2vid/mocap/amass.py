@@ -26,7 +26,7 @@ OWN_KEYS = ("format_version", "body_model", "duration_s", "start_s", "has_trunk"
 
 def read_amass(path: Path, body: Body, options: ReadOptions) -> Recording | Motion:
     arrays = _arrays(path)
-    if "poses" not in arrays or "trans" not in arrays:
+    if "poses" not in arrays or "trans" not in arrays or not arrays["poses"].size or not arrays["poses"].ndim:
         raise MocapError("it holds no motion: there is no `poses` and `trans`")
     poses = arrays["poses"].reshape(len(arrays["poses"]), -1)
     if poses.shape[1] not in MODELS or arrays["trans"].shape != (len(poses), 3):

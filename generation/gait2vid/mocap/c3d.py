@@ -10,11 +10,12 @@ import numpy as np
 from gait2vid.mocap.recording import MocapError, Recording
 
 BLOCK_BYTES = 512
+MAX_FRAME = 0xFFFF
 C3D_KEY = 0x50  # every C3D file's second byte
 
 
 def open_c3d(path: Path, **options: bool) -> Any:
-    """The parsed file. ezc3d reads a cut file as a shorter one, so its length is checked here."""
+    """The parsed file. ezc3d reads a cut or very long file as a shorter one, so its length is checked."""
     with path.open("rb") as file:
         header = file.read(BLOCK_BYTES)
     if header[1:2] != bytes([C3D_KEY]):
@@ -22,8 +23,8 @@ def open_c3d(path: Path, **options: bool) -> Any:
     cut = MocapError("the C3D file is cut short or damaged")
     if len(header) < BLOCK_BYTES:
         raise cut
-    first, last, _, _, data_block = struct.unpack_from("<HHHfH", header, 6)
-    if path.stat().st_size < (data_block - 1) * BLOCK_BYTES:
+    points, analogs, first, last, _, scale, data_block = struct.unpack_from("<HHHHHfH", header, 2)
+    if (data_bytes := path.stat().st_size - (data_block - 1) * BLOCK_BYTES) < 0:
         raise cut
     try:
         c3d = ezc3d.c3d(str(path), **options)
@@ -31,6 +32,12 @@ def open_c3d(path: Path, **options: bool) -> Any:
         raise MocapError(f"{cut}: {error}") from error
     if (found := c3d["data"]["points"].shape[2]) < last - first + 1:
         raise MocapError(f"the C3D file is cut short: it holds {found} of its {last - first + 1} frames")
+    frame_bytes = (4 * points + analogs) * (4 if scale < 0 else 2)
+    if found >= MAX_FRAME - first and data_bytes > (found + 1) * frame_bytes + BLOCK_BYTES:
+        raise MocapError(
+            f"it holds {data_bytes // frame_bytes:,} frames, but its C3D header can count only to "
+            f"{MAX_FRAME:,}. Export it in shorter parts, or as TRC"
+        )
     return c3d
 
 

@@ -1,5 +1,6 @@
 """The formats that are read, and finding their files."""
 
+import glob
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -47,12 +48,11 @@ def find_files(inputs: Iterable[str | Path]) -> list[Path]:
     for given in map(Path, inputs):
         paths = [given]
         if given.is_dir():
+            below = glob.glob("**/*", root_dir=given, recursive=True)  # noqa: PTH207 (rglob skips linked folders)
             paths = [
                 path
-                for path in sorted(given.rglob("*"))
-                if any(Path(path.name.lower()).match(pattern) for pattern in PATTERNS)
-                and not any(part.startswith(".") for part in path.relative_to(given).parts)
-                and path.is_file()
+                for path in sorted(given / name for name in below)
+                if any(Path(path.name.lower()).match(pattern) for pattern in PATTERNS) and not path.is_dir()
             ]
             if not paths:
                 raise SynthGaitError(f"{given}: no recordings in this folder ({', '.join(PATTERNS)}).")

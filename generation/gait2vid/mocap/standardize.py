@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 # How far the pelvis markers are from the foot markers: from a small child to a very tall adult.
 HUMAN_REACH_M = (0.3, 1.4)
 ADULT_REACH_M = (0.62, 1.05)
+MOVING_M_S = 0.1
 SKELETON_UNITS = {**METRES_PER_UNIT, "inches": 0.0254, "CMU units": 0.0254 / 0.45, "dm": 0.1}
 
 
@@ -54,7 +55,7 @@ def standardize(recording: Recording, path: Path, options: ReadOptions) -> Marke
     to_world = scale * _to_z_up(np.median(legs.mean(0), axis=0))
     markers = replace(markers, positions=markers.positions @ to_world.T)
     _check_handedness(markers)
-    return markers
+    return _without_frozen(markers)
 
 
 def _named(recording: Recording, rate_hz: float, own_table: MarkerTable | None) -> Markers:
@@ -115,7 +116,7 @@ def _metres_per_unit(recording: Recording, reach: float, path: Path, options: Re
         for name, scale in SKELETON_UNITS.items():
             if ADULT_REACH_M[0] <= reach * scale <= ADULT_REACH_M[1]:
                 logger.warning(
-                    "%s: it states no unit; its skeleton's size suggests %s (--unit sets it)", path, name
+                    "%s: it states no unit; its skeleton's size suggests %s (--unit overrides it)", path, name
                 )
                 return scale
         logger.warning(
@@ -138,6 +139,17 @@ def _to_z_up(feet_to_pelvis: np.ndarray) -> np.ndarray:
     axis = int(np.abs(feet_to_pelvis).argmax())
     sign = np.sign(feet_to_pelvis[axis])
     return np.roll(np.eye(3), 2 - axis, axis=0) * np.array([[1], [sign], [sign]])
+
+
+def _without_frozen(markers: Markers) -> Markers:
+    """Some exporters repeat a lost marker's last position. Only a foot stays put while the pelvis goes on."""
+    still = (np.diff(markers.positions, axis=0) == 0).all(-1)
+    pelvis_m_s = np.linalg.norm(np.diff(markers.centre("pelvis"), axis=0), axis=-1) * markers.rate_hz
+    frozen = still & (pelvis_m_s > MOVING_M_S)[:, None]
+    frozen[:, markers.columns("foot")] = False
+    positions = markers.positions.copy()
+    positions[1:][frozen] = np.nan
+    return replace(markers, positions=positions)
 
 
 def _check_handedness(markers: Markers) -> None:
