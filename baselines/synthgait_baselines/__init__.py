@@ -1,1 +1,29 @@
-"""Models and the benchmark protocol."""
+"""GaitXFormer, STT, the mesh-recovery adapter and the benchmark protocol."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from synthgait_baselines.adapter.model import Adapter
+    from synthgait_baselines.evaluation.benchmark import evaluate
+    from synthgait_baselines.gaitxformer.model import GaitXFormer
+    from synthgait_baselines.prediction.predictor import Predictor, predict
+    from synthgait_baselines.stt.model import STT
+
+__all__ = ["STT", "Adapter", "GaitXFormer", "Predictor", "evaluate", "predict"]
+
+# Imported on first use, which keeps `synthgait --help` instant.
+_MODULES = {
+    "Adapter": "adapter.model",
+    "GaitXFormer": "gaitxformer.model",
+    "Predictor": "prediction.predictor",
+    "STT": "stt.model",
+    "evaluate": "evaluation.benchmark",
+    "predict": "prediction.predictor",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

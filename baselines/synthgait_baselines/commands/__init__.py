@@ -1,5 +1,9 @@
-"""The commands that train, evaluate and run the baselines."""
+"""The commands that train, evaluate and run the baselines. Each imports its libraries only when it runs."""
 
-import typer
+from collections.abc import Callable
 
-COMMANDS: list[typer.Typer] = []
+from synthgait_baselines.commands.evaluation import evaluate, pd4t
+from synthgait_baselines.commands.prediction import app, predict
+from synthgait_baselines.commands.training import train
+
+COMMANDS: list[Callable[..., object]] = [train, evaluate, pd4t, predict, app]

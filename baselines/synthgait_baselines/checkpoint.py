@@ -1,0 +1,153 @@
+"""Checkpoints: one safetensors file, whose header holds a JSON record of everything else."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import torch
+import xxhash
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
+from torch import nn
+
+from synthgait_baselines.labels import LabelScale
+from synthgait_data.errors import SourceError, SynthGaitError
+from synthgait_data.files import atomic_write
+
+FORMAT_VERSION = 1
+WEIGHTS_FILE = "model.safetensors"
+OFFICIAL, OFFICIAL_FILE = "SoroushMehraban/GaitXFormer", "gaitxformer.pth.tr"
+
+Weights = dict[str, torch.Tensor]
+
+
+def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], record: Mapping[str, Any]) -> None:
+    header = {"synthgait": json.dumps({"format_version": FORMAT_VERSION, **record})}
+    with atomic_write(path) as file:
+        mode = Path(file.name).stat().st_mode
+        save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, file.name, header)
+        Path(file.name).chmod(mode)  # safetensors leaves it readable by its owner only
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    try:
+        with safe_open(path, "pt") as file:
+            record = json.loads((file.metadata() or {})["synthgait"])
+        version = int(record["format_version"])
+    except (SafetensorError, KeyError, ValueError, TypeError) as error:
+        raise SynthGaitError(f"{path} is damaged, or is not a checkpoint of synthgait-data.") from error
+    if version > FORMAT_VERSION:
+        raise SynthGaitError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade synthgait-data."
+        )
+    return record
+
+
+def find_file(name_or_path: str | os.PathLike[str], *names: str) -> Path:
+    """The file itself, or the first of `names` in a folder or on the Hub."""
+    import httpx2
+    from huggingface_hub import hf_hub_download
+
+    path, name = Path(name_or_path).expanduser(), os.fspath(name_or_path)
+    if path.is_file():
+        return path
+    if path.is_dir():
+        if found := next((path / file for file in names if (path / file).is_file()), None):
+            return found
+        raise SynthGaitError(f"The folder {name} holds no {' or '.join(names)}.")
+    if name.count("/") != 1 or name.startswith(("/", ".", "~")) or path.parent.is_dir():
+        raise SynthGaitError(f"There is no file or folder {name}.")
+    try:
+        return Path(hf_hub_download(name, names[0]))
+    except (OSError, ValueError, httpx2.HTTPError) as error:
+        cause = str(error).strip().partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise SourceError(f"{name} is not a folder, and cannot be fetched from the Hub: {cause}.") from error
+
+
+def find_checkpoint(name_or_path: str | os.PathLike[str]) -> Path:
+    names = (OFFICIAL_FILE,) if name_or_path == OFFICIAL else (WEIGHTS_FILE, OFFICIAL_FILE)
+    return find_file(name_or_path, *names)
+
+
+def is_torch_file(path: Path) -> bool:
+    """By its content, as the Hub's cache and users both rename files."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PK\x03\x04"
+
+
+@contextmanager
+def fitting(path: Path, kind: str) -> Iterator[None]:
+    """Turn a file whose contents do not make this kind of model into one message."""
+    try:
+        yield
+    except (RuntimeError, TypeError, KeyError, ValueError, SafetensorError) as error:
+        cause = " ".join(str(error).split())[:300]
+        raise SynthGaitError(f"{path} does not hold a {kind} model: {cause}") from error
+
+
+def fingerprint(module: nn.Module) -> str:
+    digest = xxhash.xxh3_128()
+    for weight in module.state_dict().values():
+        digest.update(weight.cpu().flatten().view(torch.uint8).numpy().data)
+    return digest.hexdigest()
+
+
+class Baseline(nn.Module):
+    """A model that is built from a frozen dataclass, and is stored with it."""
+
+    kind: ClassVar[str]
+    config_type: ClassVar[type]
+
+    def __init__(self, config: Any) -> None:
+        super().__init__()
+        self.config = config
+        self.scale: LabelScale | None = None
+        """Turns outputs into the labels' units."""
+        self.provenance: dict[str, Any] = {}
+        """What it was trained on, and how."""
+
+    def save_pretrained(self, folder: str | os.PathLike[str], weights: Weights | None = None) -> Path:
+        """Write `model.safetensors`, with `weights` in place of the model's own if they are given."""
+        record = {
+            "kind": self.kind,
+            "config": asdict(self.config),
+            "labels": self.scale and asdict(self.scale),
+            "provenance": self.provenance,
+        }
+        write_tensors(path := Path(folder, WEIGHTS_FILE), weights or self.state_dict(), record)
+        return path
+
+    @classmethod
+    def from_pretrained(cls, name_or_path: str | os.PathLike[str]) -> Self:
+        """From a file, a run's folder or a Hub repository, on the CPU and in evaluation mode."""
+        record = read_record(path := find_checkpoint(name_or_path))
+        if record.get("kind") != cls.kind:
+            raise SynthGaitError(f"{path} is of the kind {record.get('kind')}, and {cls.kind} is needed.")
+        with fitting(path, cls.kind):
+            model = cls.assemble(cls.config_type(**record["config"]), load_file(path))
+            model.scale = record["labels"] and LabelScale(**record["labels"])
+            model.provenance = record["provenance"]
+        return model
+
+    @classmethod
+    def assemble(cls, config: Any, weights: Weights) -> Self:
+        """Strictly, and without first filling the layers with random numbers."""
+        with torch.device("meta"):
+            model = cls(config)
+        model.load_state_dict(weights, assign=True)
+        return model.eval()
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """What every output says of the model that made it."""
+        data = self.provenance.get("data", {})
+        return {"kind": self.kind, "trained_on": data.get("name"), "backends": data.get("backends", [])}

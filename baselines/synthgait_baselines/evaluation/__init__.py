@@ -1,0 +1,1 @@
+"""The benchmark: statistics, the protocol of views, sources of predictions, and reports."""

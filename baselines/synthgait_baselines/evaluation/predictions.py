@@ -1,0 +1,66 @@
+"""A table of predictions: a `key` column, and a column for each label that the method gives."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from synthgait_baselines.evaluation.tables import NAMES
+from synthgait_data.errors import SynthGaitError
+from synthgait_data.gait import LABELS
+from synthgait_data.tables import WORKBOOKS, Line, read_table
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
+_MISSING = ("", "-", "na", "n/a", "#n/a", "none", "null")
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\s_-]+", "", heading.lower())
+
+
+_COLUMNS = {"key": "key", "sampleid": "key"} | {
+    _plain(spelling): label
+    for label in LABELS
+    for spelling in (label, label.removesuffix("_mean"), NAMES[label])
+}
+
+
+def _header(lines: list[Line]) -> int | None:
+    names = ({_COLUMNS.get(_plain(cell)) for cell in line.cells} - {None} for line in lines)
+    return next((place for place, found in enumerate(names) if "key" in found and len(found) > 1), None)
+
+
+def read_predictions(path: Path) -> dict[str, list[float]]:
+    """By key, the six labels in their units, with NaN for an empty cell or an absent column."""
+    header, *lines = read_table(path, _header, f"no line names the column key and one of {', '.join(LABELS)}")
+    columns = [_COLUMNS.get(_plain(cell)) for cell in header.cells]
+    if twice := [name for name in filter(None, columns) if columns.count(name) > 1]:
+        raise SynthGaitError(f"{path} has two columns for {twice[0]}.")
+    predictions: dict[str, list[float]] = {}
+    for line in lines:
+        cells, where = dict(zip(columns, line.cells, strict=True)), f"Line {line.number} of {path}"
+        key = cells["key"].removesuffix(".mp4")
+        if not key or key in predictions:
+            raise SynthGaitError(f"{where} repeats the key {key}." if key else f"{where} has no key.")
+        predictions[key] = [_number(cells.get(label, ""), label, where) for label in LABELS]
+    return predictions
+
+
+def _number(text: str, label: str, where: str) -> float:
+    try:
+        # No label reaches a thousand, so a comma can only be a decimal one.
+        return math.nan if text.lower() in _MISSING else float(text.replace(",", "."))
+    except ValueError:
+        raise SynthGaitError(f"{where} has {text!r} for {label}, which is not a number.") from None
+
+
+def as_csv(keys: Sequence[str], estimates: np.ndarray) -> str:
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(["key", *LABELS])
+    for key, values in zip(keys, estimates.tolist(), strict=True):
+        writer.writerow([key, *("" if math.isnan(value) else value for value in values)])
+    return text.getvalue()

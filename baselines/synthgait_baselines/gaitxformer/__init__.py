@@ -1,0 +1,1 @@
+"""GaitXFormer: a video transformer whose six queries each estimate one gait parameter."""

@@ -1,0 +1,70 @@
+"""A frozen encoder's output, computed once for each clip and kept in the cache."""
+
+import shutil
+from collections.abc import Sequence
+
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor
+from tqdm import tqdm
+
+from synthgait_baselines.checkpoint import fingerprint
+from synthgait_baselines.gaitxformer.clips import clip_loader
+from synthgait_baselines.gaitxformer.model import GaitXFormer, normalise
+from synthgait_baselines.gaitxformer.stems import TUBELET
+from synthgait_baselines.rows import Rows, clip_names
+from synthgait_data.cache import cache_key, cache_root
+from synthgait_data.errors import SynthGaitError
+from synthgait_data.files import atomic_write
+from synthgait_data.info import format_size
+from synthgait_data.parallel import ordered_map
+
+_READERS = 8
+
+
+class FeatureCache:
+    """Tokens (L, D) in float16, or if `pooled` their mean (D,), for each encoder and clip."""
+
+    def __init__(self, model: GaitXFormer, *, pooled: bool = False) -> None:
+        self._model, self._pooled = model, pooled
+        settings = fingerprint(model.encoder), model.config.heads, model.config.recipe, pooled
+        self._folder = cache_root() / "features" / cache_key(*settings)
+        self._names: dict[str, str] = {}
+
+    def fill(
+        self, rows: Rows, *, batch_size: int, workers: int = 0, rank: int = 0, world_size: int = 1
+    ) -> None:
+        """Compute this process's share of what the cache lacks."""
+        names = clip_names(rows)
+        self._names |= names
+        self._folder.mkdir(parents=True, exist_ok=True)
+        lacking = [number for number, name in enumerate(names.values()) if not (self._folder / name).exists()]
+        self._check_room(len(lacking))
+        if not (own := [number for number in lacking if number % world_size == rank]):
+            return
+        config, device = self._model.config, self._model.device
+        batches = clip_loader(rows.select(own), config, device, workers, batch_size=batch_size, world_size=1)
+        self._model.eval()
+        for batch in tqdm(batches, "Caching features", disable=True if rank else None):
+            with torch.no_grad():
+                tokens = self._model.encoder(normalise(batch["video"].to(device)))
+            features = tokens.float().mean(1) if self._pooled else tokens.half()
+            for key, clip in zip(batch["key"], features.cpu(), strict=True):
+                with atomic_write(self._folder / names[key]) as file:
+                    file.write(save({"features": clip.contiguous()}))
+
+    def _check_room(self, clips: int) -> None:
+        config = self._model.config
+        tokens = (
+            config.num_frames // TUBELET[0] * (config.height // TUBELET[1]) * (config.width // TUBELET[2])
+        )
+        needed = clips * config.channels * (4 if self._pooled else 2 * tokens)
+        if needed > (free := shutil.disk_usage(self._folder).free):
+            raise SynthGaitError(
+                f"The features need {format_size(needed)} in {self._folder}, which has {format_size(free)} "
+                "free. SYNTHGAIT_CACHE moves the cache."
+            )
+
+    def read(self, keys: Sequence[str]) -> Tensor:
+        paths = [self._folder / self._names[key] for key in keys]
+        return torch.stack([found["features"] for found in ordered_map(load_file, paths, _READERS)])

@@ -1,0 +1,53 @@
+"""Drawing a measurement on its video."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from synthgait_baselines.evaluation.tables import NAMES
+from synthgait_baselines.prediction.measurement import Measurement, number_text
+from synthgait_data.gait import UNITS
+from synthgait_data.video import VideoReader, encode_video
+
+FPS, LONGEST_SIDE = 15, 720
+MEASURED, TRACKED = "#35e06b", "#cccccc"
+
+
+def annotated_video(reader: VideoReader, measurement: Measurement) -> bytes:
+    scale = min(1, LONGEST_SIDE / max(reader.size))
+    width, height = (max(2, 2 * round(side * scale / 2)) for side in reader.size)
+    times = np.arange(int(reader.times[-1] * FPS) + 1) / FPS
+    distinct, places = np.unique(np.searchsorted(reader.times, times + 1e-6) - 1, return_inverse=True)
+    # On disk and without a name, as five minutes would take gigabytes of memory.
+    with tempfile.TemporaryFile() as scratch:
+        frames = np.memmap(scratch, np.uint8, "w+", shape=(len(times), height, width, 3))
+        for place, pixels in enumerate(reader.iter_frames(distinct.tolist())):
+            picture = Image.fromarray(pixels).resize(
+                (width, height), Image.Resampling.BILINEAR, reducing_gap=1
+            )
+            _draw(picture, measurement, reader.times[distinct[place]], scale)
+            frames[places == place] = np.asarray(picture)
+        return encode_video(frames, fps=FPS, crf=24, preset="veryfast")
+
+
+def _draw(picture: Image.Image, measurement: Measurement, time_s: float, scale: float) -> None:
+    canvas, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, max(picture.size) // 50))
+
+    def write(x: float, y: float, text: str, colour: str) -> None:
+        _, _, right, bottom = canvas.textbbox((0, 0), text, font)
+        corner = max(4, min(x, picture.width - right - 4)), max(4, min(y, picture.height - bottom - 4))
+        canvas.text(corner, text, colour, font, stroke_width=2, stroke_fill="black")
+
+    for walker in measurement.walkers:
+        if walker.track.start_s <= time_s <= walker.track.end_s:
+            box = (scale * walker.track.boxes_at(np.array([time_s]))[0]).tolist()
+            window = next((w for w in walker.windows if w.start_s <= time_s <= w.end_s), None)
+            lines = [f"walker {walker.number}"] + [
+                f"{NAMES[label]} {number_text(value, label)} {UNITS[label]}"
+                for label, value in (window.labels.items() if window else ())
+            ]
+            canvas.rectangle(box, outline=MEASURED if window else TRACKED, width=2)
+            write(box[2] + 6, box[1], "\n".join(lines), MEASURED if window else TRACKED)
+    write(0, picture.height, f"For research only. Model: {Path(measurement.model['name']).name}", "white")

@@ -1,0 +1,1 @@
+"""STT, the spatio-temporal transformer of Le and Pham, on 2D joints."""
