@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from synthgait_baselines.extras import require_baselines
+
 if TYPE_CHECKING:
     from synthgait_baselines.adapter.model import Adapter
     from synthgait_baselines.evaluation.benchmark import evaluate
@@ -26,4 +28,5 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    require_baselines()
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -184,6 +184,16 @@ def test_the_gap_pairs_each_video_with_its_regeneration(rows, tmp_path):
     assert change["r"].value == pytest.approx(
         1 - stats.pearsonr(parents["cadence"], values[::5, 0]).statistic
     )
+
+    # gpjatk-vace keeps its parents' keys, so one table would be compared with itself.
+    namesakes = twins.map(lambda row: {"key": row["parent"]})
+    (tmp_path / "own.csv").write_text(as_csv(namesakes["key"], label_array(namesakes)))
+    with pytest.raises(SynthGaitError, match="--generated-estimates once for each"):
+        evaluate(tmp_path / "both.csv", rows, generated=namesakes)
+    apart = evaluate(
+        tmp_path / "both.csv", rows, generated=namesakes, generated_estimates=[tmp_path / "own.csv"], draws=0
+    )
+    assert apart.results["methods"][0]["generated"] == method["generated"]
     with pytest.raises(SynthGaitError, match="was regenerated from these"):
         evaluate(tmp_path / "both.csv", rows, generated=rows)
 

@@ -17,8 +17,8 @@ from synthgait_baselines.commands.options import (
     Seed,
     Up,
     Workers,
-    require_baselines,
 )
+from synthgait_baselines.extras import require_baselines
 from synthgait_data.commands import Split, View, Where, select_rows
 
 pd4t = Typer(name="pd4t", help="Relate a model to clinical gait scores.", no_args_is_help=True)
@@ -35,6 +35,10 @@ def evaluate(
     view: View = None,
     where: Where = None,
     generated: Annotated[str | None, Option(help="A regeneration of the data, such as gpjatk-vace.")] = None,
+    generated_estimates: Annotated[
+        list[str] | None,
+        Option(help="For each table or folder, in order, its like for the generated videos."),
+    ] = None,
     beside: Annotated[
         str | None, Option(help="Show this dataset's training labels beside the data's.")
     ] = None,
@@ -67,6 +71,7 @@ def evaluate(
         select_rows(data, split or _first_split(data, "test", "validation"), view, where, None, None),
         generated=synthgait_data.load_dataset(generated, split="all") if generated else None,
         beside=synthgait_data.load_dataset(beside, split=_first_split(beside, "train")) if beside else None,
+        generated_estimates=generated_estimates or (),
         occlusion=occlusion,
         draws=draws,
         seed=seed,

@@ -4,8 +4,6 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from synthgait_data.errors import require_extra
-
 Data = Annotated[str, Option(help="A name such as synthgait-19k, a folder, a URL or a Hub repository.")]
 Device = Annotated[str | None, Option(help="Such as cpu or cuda:1. By default a GPU, if there is one.")]
 Workers = Annotated[int, Option(help="Processes that decode video.")]
@@ -19,7 +17,3 @@ Up = Annotated[
     Literal["auto", "z", "y", "-y"],
     Option(help="The up axis of the SMPL files. auto takes it from each walk's direction and hips."),
 ]
-
-
-def require_baselines() -> None:
-    require_extra("baselines", "torch", "accelerate", "peft", "sklearn", "smplx", "tensorboard")

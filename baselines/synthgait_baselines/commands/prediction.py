@@ -12,7 +12,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from synthgait_baselines.commands.options import AsJson, Device, NumberFormat, require_baselines
+from synthgait_baselines.commands.options import AsJson, Device, NumberFormat
+from synthgait_baselines.extras import require_baselines
 from synthgait_data.errors import DataError, SynthGaitError, require_extra
 from synthgait_data.files import atomic_write
 

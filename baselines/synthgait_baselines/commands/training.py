@@ -8,7 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from typer import Option, Typer
 
 from gait2vid.commands.options import BodyFile
-from synthgait_baselines.commands.options import Data, Seed, Up, Workers, require_baselines
+from synthgait_baselines.commands.options import Data, Seed, Up, Workers
+from synthgait_baselines.extras import require_baselines
 from synthgait_data.commands import View, Where, select_rows
 
 train = Typer(name="train", help="Train a baseline. The same command resumes it.", no_args_is_help=True)

@@ -65,6 +65,7 @@ def evaluate(
     dataset: Dataset | IterableDataset,
     *,
     generated: Dataset | IterableDataset | None = None,
+    generated_estimates: Sequence[Source] = (),
     beside: Dataset | IterableDataset | None = None,
     occlusion: bool = False,
     draws: int = 10_000,
@@ -76,6 +77,7 @@ def evaluate(
     Args:
         dataset: One split from `load_dataset`.
         generated: A regeneration of it, on which the methods are scored too, video by video.
+        generated_estimates: For each table or folder among `methods`, in order, its like for `generated`.
         beside: Another dataset, whose label distributions are shown beside this one's.
         occlusion: Also score each GaitXFormer with parts of the crop covered.
         draws: Of the bootstrap over participants.
@@ -95,8 +97,10 @@ def evaluate(
     if options.adapter and not any(isinstance(method, MeshMethod) for method in opened):
         raise SynthGaitError("--adapter needs a folder of SMPL files among the methods.")
 
+    on_twins = _for_twins(opened, rows, twins, generated_estimates, options)
+
     scored, estimates = [], []
-    for method in opened:
+    for method, twin_method in zip(opened, on_twins, strict=True):
         own = checked_estimates(method, rows)
         estimates.append(own.values)
         result = {"name": method.name, **method.about, "missing": own.causes, **protocol.score(own.values)}
@@ -107,7 +111,7 @@ def evaluate(
         if isinstance(method, MeshMethod):
             result["reconstruction"] = _reconstruction(method, rows)
         if twins:
-            result["generated"] = _against(protocol, _on_twins(method, rows, twins), own.values)
+            result["generated"] = _against(protocol, _on_twins(twin_method, rows, twins), own.values)
         if occlusion and isinstance(method, VideoMethod):
             covered = method.under(rows, CONDITIONS, seed)
             result["occlusion"] = {
@@ -167,6 +171,24 @@ def _twins(rows: Rows, generated: Rows) -> Rows:
             f"{generated.info.dataset_name} has several videos for one of these. Choose one each."
         )
     return twins
+
+
+def _for_twins(
+    methods: list[Method], rows: Rows, twins: Rows | None, given: Sequence[Source], options: MethodOptions
+) -> list[Method]:
+    """A model sees the generated videos itself. A table or folder serves for both only if the keys differ."""
+    stored: list[Method] = [method for method in methods if isinstance(method, TableMethod | MeshMethod)]
+    if given and not twins:
+        raise SynthGaitError("--generated-estimates needs --generated.")
+    if not given and not (twins and set(column(twins, "key")) & set(column(rows, "key"))):
+        return methods
+    others = [method for source in given for method in open_methods(source, options)]
+    if len(others) != len(stored):
+        raise SynthGaitError(
+            "Give --generated-estimates once for each table or folder among the methods, "
+            "with its estimates for the generated videos."
+        )
+    return [others[stored.index(method)] if method in stored else method for method in methods]
 
 
 def _on_twins(method: Method, rows: Rows, twins: Rows) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from synthgait_baselines.evaluation.statistics import Figure
+from synthgait_baselines.evaluation.statistics import FEWEST_PAIRS, Figure
 from synthgait_data.gait import LABELS, UNITS
 
 NAMES = dict(
@@ -124,6 +124,13 @@ def _method_tables(method: Mapping[str, Any], results: Mapping[str, Any]) -> Ite
         _count_row("missing", preferred, "missing"),
     ]
     notes = missing_notes(method["missing"])
+    few = [
+        NAMES[label]
+        for label, found in preferred["labels"].items()
+        if found["n"] + found["missing"] < FEWEST_PAIRS
+    ]
+    if few:
+        notes.append(f"The mean leaves out {', '.join(few)}: too few labelled videos have a preferred view.")
     if method.get("unused_rows"):
         notes.append(f"{method['unused_rows']} rows of the table name no video of this selection.")
     if errors := method.get("reconstruction"):
