@@ -60,7 +60,7 @@ def read_text(path: Path) -> str:
         return io.TextIOWrapper(io.BytesIO(_read_bytes(path)), "utf-8-sig").read()
     except UnicodeDecodeError:
         raise SynthGaitError(
-            f"{path} is not a text file in UTF-8. Save it as CSV UTF-8, or as XLSX."
+            f"{path} is not a text file in UTF-8. Save it as UTF-8 (in Excel, CSV UTF-8 or XLSX)."
         ) from None
 
 

@@ -1,8 +1,6 @@
 """Prompts: the built-in bank of scenes and appearances, or a user's own."""
 
-import csv
 import hashlib
-import io
 import os
 import tomllib
 from collections.abc import Iterable
@@ -12,11 +10,10 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.tables import WORKBOOKS, Line, read_table, read_text
 
-MAX_FILE_BYTES = 50 << 20
 _TEMPLATE = (
     "Realistic video of {} {} {} in {}, walking {}. "
     "One person, seen from head to toe, with empty hands. The camera is fixed on a tripod."
@@ -55,14 +52,12 @@ class Prompts:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
-        """A text file with one prompt a line, or a table with a column headed `prompt`."""
+        """A text file with one prompt a line, or a CSV or XLSX table with a column headed `prompt`."""
         path = Path(path)
-        text = _read_text(path)
-        first_cells = text.lstrip().partition("\n")[0].split("\t")
-        if path.suffix.lower() in (".csv", ".tsv") or any(map(_is_heading, first_cells)):
-            texts = _prompt_column(text, path)
-        else:
-            texts = text.split("\n")
+        is_table = path.suffix.lower() in (".csv", ".tsv", *WORKBOOKS)
+        texts = [] if is_table else read_text(path).lstrip().split("\n")
+        if is_table or any(map(_is_heading, texts[0].split("\t"))):
+            texts = _prompt_column(path)
         if not (texts := [text.strip() for text in texts if text.strip()]):
             raise SynthGaitError(f"{path} holds no prompts.")
         return cls.of(texts)
@@ -83,44 +78,15 @@ class Prompts:
         return self.template.format(*chosen)
 
 
-def _read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise SynthGaitError(f"Cannot read the prompts in {path}: {error.strerror}.") from error
-    if len(data) > MAX_FILE_BYTES:
-        raise SynthGaitError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, the limit for a prompt file.")
-    text = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    if text is None or "\0" in str(text):
-        raise SynthGaitError(f"{path} is not a text file. Save the prompts as UTF-8 text or CSV.")
-    return io.StringIO(str(text), newline=None).read()
-
-
 def _is_heading(cell: str) -> bool:
     return cell.strip().lower() in _HEADINGS
 
 
-def _prompt_column(text: str, path: Path) -> list[str]:
-    """The cells under the heading, split at the separator that gives no row more cells than the header."""
-    cause = "it has no column headed 'prompt'. Add that heading, or use a .txt file with one prompt a line"
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            header = next((row for row in reader if any(map(_is_heading, row))), None)
-        except csv.Error:
-            continue
-        if header is None:
-            continue
-        column = next(place for place, cell in enumerate(header) if _is_heading(cell))
-        cells = []
-        try:
-            for row in reader:
-                if any(row[len(header) :]):
-                    raise csv.Error("more cells than the header has")
-                cells += row[column : column + 1]
-        except csv.Error as error:
-            cause = f"line {reader.line_num} cannot be split ({error}). Put its prompt in double quotes"
-        else:
-            return [cell for cell in cells if not _is_heading(cell)]
-    raise SynthGaitError(f"Cannot read the prompts in {path}: {cause}.")
+def _prompt_column(path: Path) -> list[str]:
+    def header_place(lines: list[Line]) -> int | None:
+        return next((place for place, line in enumerate(lines) if any(map(_is_heading, line.cells))), None)
+
+    lacking = "it has no column headed 'prompt'. Add that heading, or use a .txt file with one prompt a line"
+    header, *lines = read_table(path, header_place, lacking)
+    column = next(place for place, cell in enumerate(header.cells) if _is_heading(cell))
+    return [line.cells[column] for line in lines if not _is_heading(line.cells[column])]
