@@ -13,7 +13,7 @@ from filelock import FileLock
 from synthgait_data.cache import built_dataset_path, cache_key, cache_root
 from synthgait_data.errors import DataError, SourceError
 from synthgait_data.files import write_to_cache
-from synthgait_data.shards.manifest import MANIFEST_NAME, Manifest
+from synthgait_data.shards.manifest import MANIFEST_NAME, RELEASE_NAME, Manifest
 
 CacheDir = str | os.PathLike[str] | None
 
@@ -33,6 +33,15 @@ def known_datasets() -> dict[str, Known]:
     for entry in entry_points(group="synthgait.datasets"):
         known |= entry.load().DATASETS
     return known
+
+
+def is_taken(name: str) -> bool:
+    """Whether a user's own dataset would pass for a known one under this name."""
+    return name.lower() in (RELEASE_NAME, *known_datasets())
+
+
+def own_name(wanted: str, suffix: str) -> str:
+    return f"{wanted}-{suffix}" if is_taken(wanted) else wanted
 
 
 def remember_dataset(name: str, folder: Path, cache_dir: CacheDir = None) -> None:

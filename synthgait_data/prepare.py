@@ -19,6 +19,7 @@ from synthgait_data.shards import Sample, ShardWriter
 from synthgait_data.shards.rows import MEMBER_KINDS, RESERVED_COLUMNS, Row
 from synthgait_data.shards.scan import load_npz
 from synthgait_data.sources.members import fetch_run, unwrap
+from synthgait_data.terms import terms_of
 from synthgait_data.video import Clip, Detector, Detr, Recipe, VideoReader, crop_clip, encode_video
 from synthgait_data.video.crop import CLOCK_HZ, crop_transforms
 from synthgait_data.video.encode import check_video_size
@@ -65,7 +66,7 @@ def prepare_dataset(
     splits = list(dataset.values()) if isinstance(dataset, Mapping) else [dataset]
     _check(splits, recipe, workers)
     splits = [split.with_format(None) for split in splits]
-    info = splits[0].info
+    source = splits[0].info.dataset_name or "rows"
     rows = cache_key([cache_key(row_content(row)) for split in splits for row in split])
     job = {"command": "prepare", "rows": rows, "detector": detector.name, **asdict(recipe)}
 
@@ -78,9 +79,12 @@ def prepare_dataset(
             return row["key"], str(error)
 
     skipped: dict[str, str] = {}
-    description = f"Training clips from {info.dataset_name}, with {recipe}. The source's terms apply."
-    name = f"{info.dataset_name}-prepared"
-    with ShardWriter(out, name=name, job=job, terms=info.license, description=description) as writer:
+    description = f"Training clips from {source}, with {recipe}. The source's terms apply."
+    name = f"{source}-prepared"
+    terms = terms_of(splits)
+    with ShardWriter(
+        out, name=name, job=job, terms=terms, description=description, card="prepared"
+    ) as writer:
         to_do = (row for split in splits for row in split if row["key"] not in writer)
         results = ordered_map(attempt, to_do, workers or os.cpu_count() or 1)
         total = sum(map(len, splits))
@@ -108,6 +112,8 @@ def _check(splits: list[Dataset], recipe: Recipe, workers: int | None) -> None:
     for split in splits:
         if missing := {*SAMPLE_COLUMNS, *LABELS, "video", "arrays"} - set(split.column_names):
             raise SynthGaitError(f"The dataset lacks the columns {', '.join(sorted(missing))}.")
+        if len(split) and not split[0]["video"]:
+            raise SynthGaitError("These rows have no video. loader takes skeletons as they are.")
         if "prepared" in split.column_names:
             raise SynthGaitError("These clips are prepared already. Prepare their source instead.")
 

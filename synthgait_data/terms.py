@@ -17,8 +17,8 @@ def may_be_passed_on(terms: str) -> bool:
 def join_terms(terms: Iterable[str | None]) -> str:
     """Each of them once."""
     joined = ""
-    for text in terms:
-        if text and text not in joined:
+    for text in (" ".join(text.split()) for text in terms if text):
+        if text not in joined:
             joined = f"{joined} {text}".strip()
     return joined
 

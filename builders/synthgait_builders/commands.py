@@ -6,6 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from gait2vid.commands import generation
 from gait2vid.commands.options import BodyFile, require_generation
 from synthgait_data.errors import require_extra
 
@@ -40,6 +41,47 @@ def gpjatk(raw: Raw, out: Out = None, workers: Workers = None, body: BodyFile = 
     from synthgait_builders.gpjatk import build_gpjatk
 
     print(build_gpjatk(raw, out, workers=workers or min(8, os.cpu_count() or 1), body_path=body))
+
+
+@build.command("gpjatk-vace")
+def gpjatk_vace(
+    raw: Annotated[
+        Path | None, Argument(help="A built GPJATK, or its download. By default the one that was built last.")
+    ] = None,
+    out: Out = None,
+    backend: generation.BackendName = "vace",
+    prompt: generation.Prompt = None,
+    prompts: generation.PromptFile = None,
+    seed: generation.Seed = 0,
+    workers: generation.Workers = None,
+    ray: generation.Ray = None,
+    dry_run: generation.DryRun = False,
+    body: BodyFile = None,
+    model: generation.Model = None,
+    steps: generation.Steps = None,
+    guidance: generation.Guidance = None,
+    step_cache: generation.StepCache = None,
+    offload: generation.Offload = None,
+    compile: generation.Compile = None,
+    device: generation.Device = None,
+    curate: generation.Curate = None,
+    attempts: generation.Attempts = None,
+    accept: generation.Accept = None,
+    pose_model: generation.PoseModel = None,
+) -> None:
+    """GPJATK's motions and cameras, filmed again. Another backend gives another name."""
+    require_generation()
+    from gait2vid.regenerate import plan_regeneration
+    from synthgait_builders.gpjatk_vace import build_gpjatk_vace, staged_rows
+
+    maker = generation._backend(backend, model, steps, guidance, step_cache, offload, compile, device)
+    texts = generation._prompts(prompt, prompts)
+    curator = generation._curator(maker, curate, attempts, accept, pose_model)
+    if dry_run:
+        print(plan_regeneration(staged_rows(raw, body), backend=maker))
+        return
+    run = {"prompts": texts, "curation": curator, "seed": seed, "workers": workers, "ray": ray}
+    print(build_gpjatk_vace(raw, out, backend=maker, body_path=body, **run))
 
 
 @build.command()

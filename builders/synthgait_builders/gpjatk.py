@@ -18,7 +18,7 @@ from gait2vid.mocap.formats import read_file
 from gait2vid.mocap.recording import MocapError, Recording
 from gait2vid.mocap.standardize import ReadOptions, standardize
 from gait2vid.motion import Motion
-from gait2vid.walks import WORST_FIT_M, Walk
+from gait2vid.walks import Walk
 from synthgait_builders.build import Built, Note, Out, Outcome, Skipped, building, destination
 from synthgait_builders.raw import RawFile, raw_files, read_bytes, read_video
 from synthgait_builders.tsai import TsaiCamera
@@ -33,6 +33,7 @@ NAME = "gpjatk"
 CAMERAS = ("c1", "c2", "c3", "c4")
 VIDEO_FPS, MOCAP_HZ = 25, 100
 BENCHMARK_VIDEOS = 608
+_WORST_FIT_M = 0.02  # the mean over markers; good fits are under 0.01 m
 _LIST = "ListOfSequences.txt"
 _FILE = (
     r"(?P<list>ListOfSequences\.txt)|(?P<sequence>p\d+s\d+)/(Images/(?P<video>c[1-4])_(?P<start>\d+)\.avi"
@@ -115,7 +116,7 @@ def _sequences(files: list[RawFile], raw: str | Path) -> list[_Sequence]:
         name = text.decode().lower()
         found[name] = _Sequence(name, listed_start=int(start), offset=int(offset))
     for file in files:
-        if name := (file.match["sequence"] or "").lower():
+        if name := file.match["sequence"].lower():
             sequence = found.setdefault(name, _Sequence(name))
             if file.match["video"]:
                 sequence.videos[file.match["video"].lower()] = file
@@ -192,7 +193,7 @@ def _fit(path: Path, first: int, last: int, body: Body) -> Fit:
     if not stretches:
         raise MocapError("it never shows the pelvis and both feet for a whole stride of the video")
     fit = fit_markers(max(stretches, key=lambda stretch: stretch.duration_s), body)
-    if not (error_m := fit.motion.fit_error_m or 0) < WORST_FIT_M:
+    if not (error_m := fit.motion.fit_error_m or 0) < _WORST_FIT_M:
         raise MocapError(f"its markers do not fit a human body (mean error {error_m * 100:.0f} cm)")
     return fit
 
@@ -257,7 +258,7 @@ def _sample(sequence: _Sequence, take: _Take, fit: Fit, walk: Walk, body: Body) 
         left_heel_strikes_s=(walk.gait.strikes.left_s + later_s).tolist(),
         right_heel_strikes_s=(walk.gait.strikes.right_s + later_s).tolist(),
         metadata={
-            "source": take.file.match[0].lstrip("/"),
+            "source": f"Sequences/{sequence.name}/Images/{take.file.path.name}",
             "sequence": sequence.number,
             "clothes": "changed" if 5 <= sequence.number <= 8 else "own",
             "camera_name": take.camera_name,
@@ -271,5 +272,5 @@ def _sample(sequence: _Sequence, take: _Take, fit: Fit, walk: Walk, body: Body) 
             "fit_error_m": motion.fit_error_m,
         },
         arrays={"boxes": boxes.astype(np.float32), "joints_2d": joints_2d.astype(np.float32)},
-        smpl={**motion.to_arrays(), "terms": np.array(facts_of(NAME).terms)},
+        smpl=replace(motion, terms=facts_of(NAME).terms).to_arrays(),
     )

@@ -131,7 +131,10 @@ def _values(name: str, scale: float, lines: list[Line], place: int, path: Path) 
     ) -> list[Any]:
         for number, cell in given:
             if not is_right(cell):
-                raise SynthGaitError(f"Line {number} of {path} has {name} {cell!r}, which is not {expected}.")
+                raise SynthGaitError(
+                    f"Line {number} of {path} has {name} {cell!r}, which is not {expected}. "
+                    "Correct it, or rename the column to keep it as it is."
+                )
         return [cell and convert(cell) for cell in cells]
 
     if name == "view":

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -30,7 +30,8 @@ class RawFile:
     path: Path
     name: str
     """Within the download, with forward slashes."""
-    match: re.Match[str]
+    match: dict[str, str] = field(compare=False)
+    """The pattern's named groups, empty where one took no part."""
 
 
 @contextmanager
@@ -86,7 +87,11 @@ def _files_in(root: Path) -> Iterator[Path]:
 def _matching(paths: list[Path], root: Path, wanted: re.Pattern[str]) -> list[RawFile]:
     # In the whole path, as the folder that was given may itself be part of the layout.
     matches = ((path, wanted.search(path.as_posix())) for path in paths)
-    return [RawFile(path, path.relative_to(root).as_posix(), match) for path, match in matches if match]
+    return [
+        RawFile(path, path.relative_to(root).as_posix(), match.groupdict(""))
+        for path, match in matches
+        if match
+    ]
 
 
 def _unpack(archive: Path, folder: Path, wanted: re.Pattern[str]) -> None:

@@ -13,9 +13,8 @@ from synthgait_builders.raw import RawFile, raw_files, read_video
 from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS
-from synthgait_data.known import known_datasets
+from synthgait_data.known import is_taken
 from synthgait_data.shards import Sample
-from synthgait_data.sources.locate import HUB_DATASETS
 from synthgait_data.splits import split_subjects, subjects_in_several_splits
 
 SUFFIXES = (
@@ -50,7 +49,7 @@ def build_videos(
 ) -> Built:
     """Store each video as it is, with its row of the table `labels`. `name` is by default that of `out`."""
     name = name or Path(out or folder).expanduser().resolve().name
-    if name.lower() in {*known_datasets(), *HUB_DATASETS} or not re.fullmatch(r"[^./\\][^/\\]*", name):
+    if is_taken(name) or not re.fullmatch(r"[^./\\][^/\\]*", name):
         raise SynthGaitError(f"{name!r} is taken or cannot name a dataset. Choose another with --name.")
     target = destination(name.lower(), out, folder)
     with raw_files(folder, rf"[^/]+\.({'|'.join(SUFFIXES)})", f"videos ({', '.join(SUFFIXES)})") as files:

@@ -39,8 +39,10 @@ class Footage(Protocol):
     def arrays(self) -> dict[str, np.ndarray]: ...
 
 
-def stage(performance: Performance, view: str, seed: int, size: tuple[int, int] = (WIDTH, HEIGHT)) -> Scene:
-    if view not in (*YAW_DEG, "random"):
+def stage(
+    performance: Performance, view: str | None, seed: int, size: tuple[int, int] = (WIDTH, HEIGHT)
+) -> Scene:
+    if view is None or view not in (*YAW_DEG, "random"):
         raise SynthGaitError(f"cameras are drawn for front, back, side and random views, not for {view}.")
     rng = np.random.default_rng(seed)
     camera = draw_camera(view, performance.heading, performance.vertices.reshape(-1, 3), rng, size)

@@ -5,7 +5,7 @@ import logging
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,7 +20,7 @@ from gait2vid.body import load_body
 from gait2vid.camera import HEIGHT, WIDTH, draw_views
 from gait2vid.curation import Curator
 from gait2vid.jobs import Workers, start_workers
-from gait2vid.mocap.cohorts import Origin, identify
+from gait2vid.mocap.cohorts import Origin, identify, terms_of_recording
 from gait2vid.mocap.formats import find_files
 from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.motion import Motion
@@ -32,11 +32,12 @@ from gait2vid.scene import MAX_FRAMES, frames_in
 from gait2vid.walks import Walk, read_walks, report_skipped
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait.labels import Gait
+from synthgait_data.known import own_name
 from synthgait_data.shards import Sample, ShardWriter
+from synthgait_data.splits import split_subjects as by_subject
+from synthgait_data.terms import join_terms
 
 logger = logging.getLogger(__name__)
-
-VALIDATION_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class _Source:
     path: Path
     digest: str
     origin: Origin
+    terms: str
 
 
 @dataclass(frozen=True)
@@ -87,18 +89,21 @@ def generate_dataset(
         size: The videos' width and height.
         workers: Processes. By default one, or on Ray one for each GPU (for each core, without diffusion).
         ray: The address of a running Ray cluster, whose nodes must see `inputs` at the same paths.
-        terms: The terms of use to state in the dataset.
+        terms: The terms of use to state in the dataset, besides any that the recordings carry.
         storage_options: For fsspec, to write to `out`.
     """
     backend, prompts, options = backend or VaceBackend(), Prompts.given(prompts), options or ReadOptions()
     studio = Studio(backend, choose_curator(curation, backend), body_path, size)
     sources, skipped = _sources(inputs, subject_pattern)
+    inherited = {source.terms: source.path for source in sources if source.terms}
+    for text, path in inherited.items():
+        logger.warning("The dataset takes on the terms of %s: %s", path, text)
     described = [(source.digest, source.path.name, source.origin) for source in sources]
     with (
         workers_for(studio, workers, ray) as pool,
         ShardWriter(
             out,
-            name=name or dataset_name(out),
+            name=name or own_name(dataset_name(out), backend.name),
             job={
                 "inputs": hashlib.sha256(repr((described, options)).encode()).hexdigest(),
                 "seed": seed,
@@ -106,7 +111,8 @@ def generate_dataset(
                 "prompts": prompts.fingerprint,
                 **studio.settings(),
             },
-            terms=terms or "The terms of the source recordings apply.",
+            terms=join_terms([terms or "The terms of the source recordings apply.", *inherited]),
+            card=name if name == "synthgait-demo" else "gait2vid",
             description=f"Walks from motion capture, filmed by the `{backend.name}` backend of Gait2Vid.",
             storage_options=storage_options,
         ) as writer,
@@ -157,12 +163,8 @@ def plan_dataset(
 
 
 def split_subjects(subjects: set[str], seed: int) -> dict[str, str]:
-    """A fifth of the subjects go to validation: at least one, as soon as there are two."""
-    ranked = sorted(subjects, key=lambda subject: (derive_seed(seed, subject), subject))
-    held_out = max(round(VALIDATION_SHARE * len(ranked)), 1) if len(ranked) > 1 else 0
-    if not held_out:
-        logger.warning("There is only one subject, so there is no validation split.")
-    return {subject: "validation" if rank < held_out else "train" for rank, subject in enumerate(ranked)}
+    """A fifth of the subjects, chosen by `seed`, go to validation."""
+    return by_subject(subjects, partial(derive_seed, seed))
 
 
 def _sources(
@@ -183,7 +185,9 @@ def _sources(
         if digest in sources and path.stat().st_size:  # a copy could put one walk in both splits
             skipped.append(SynthGaitError(f"{path}: it is a copy of {sources[digest].path}."))
         else:
-            sources[digest if path.stat().st_size else str(path)] = _Source(path, digest, origin)
+            sources[digest if path.stat().st_size else str(path)] = _Source(
+                path, digest, origin, terms_of_recording(path)
+            )
     return list(sources.values()), skipped
 
 
@@ -191,7 +195,7 @@ def _fit(source: _Source, body_path: Path | None, options: ReadOptions) -> list[
     body = load_body(body_path)
     # Labelled from the motion as it is stored, in single precision, so that anyone can get the same again.
     stored = (Motion.from_arrays(walk.motion.to_arrays()) for walk in read_walks(source.path, body, options))
-    return [Walk.of(motion, body) for motion in stored]
+    return [Walk.of(replace(motion, terms=source.terms), body) for motion in stored]
 
 
 def _fit_all(

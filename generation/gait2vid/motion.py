@@ -35,6 +35,7 @@ class Motion:
     has_arms: bool = True
     fit_error_m: float | None = None  # mean distance from the markers; None if it was not fitted
     fps: float = FPS
+    terms: str = ""  # the recording's terms of use, where they are known; they bind what is made from it
 
     @property
     def times(self) -> np.ndarray:
@@ -64,6 +65,7 @@ class Motion:
             "has_trunk": self.has_trunk,
             "has_arms": self.has_arms,
             "fit_error_m": np.nan if self.fit_error_m is None else self.fit_error_m,
+            **({"terms": self.terms} if self.terms else {}),
         }
         return {key: np.asarray(value) for key, value in arrays.items()}
 
@@ -86,6 +88,7 @@ class Motion:
             has_arms=bool(arrays["has_arms"]),
             fit_error_m=None if np.isnan(arrays["fit_error_m"]) else float(arrays["fit_error_m"]),
             fps=float(arrays["mocap_framerate"]),
+            terms=str(arrays.get("terms", "")),
         )
 
     def save(self, path: Path) -> None:

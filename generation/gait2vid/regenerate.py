@@ -28,9 +28,11 @@ from gait2vid.video_depth import DepthEstimator
 from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS
+from synthgait_data.known import own_name
 from synthgait_data.prepare import SAMPLE_COLUMNS, row_content
 from synthgait_data.shards import Sample, ShardWriter
 from synthgait_data.shards.rows import RESERVED_COLUMNS, Row
+from synthgait_data.terms import terms_of
 from synthgait_data.video import Detector, Detr
 
 logger = logging.getLogger(__name__)
@@ -56,6 +58,9 @@ def regenerate_dataset(
     body_path: Path | None = None,
     depth_estimator: DepthEstimator | None = None,
     detector: Detector | None = None,
+    keep_keys: bool = False,
+    name: str | None = None,
+    card: str = "gait2vid",
     storage_options: Mapping[str, Any] | None = None,
 ) -> int:
     """Write one new video for each row of `dataset` to `out`, and return how many `out` holds.
@@ -66,6 +71,8 @@ def regenerate_dataset(
         size: Width and height of the new cameras.
         depth_estimator: For rows without motion.
         detector: Finds the walker in rows without motion or boxes, for curation.
+        keep_keys: Give each new row its parent's key, which pairs the two datasets.
+        name, card: As for `ShardWriter`. The name is by default that of `out`.
 
     The other arguments are as for `generate_dataset`.
     """
@@ -90,6 +97,7 @@ def regenerate_dataset(
         for index, row in enumerate(source.rows()):
             # The suffix lets the new rows stand beside their parents, and beside other regenerations.
             key = re.sub(r"[^\w-]+", "_", row["key"]) + f"-{cache_key(row['key'], recipe)[:6]}"
+            key = row["key"] if keep_keys else key
             draft = partial(_draft, row, key, source.name, new_cameras)
             yield Shot(key, prompts.choose(index, own_seed), derive_seed(own_seed, row["key"]), draft)
 
@@ -97,8 +105,9 @@ def regenerate_dataset(
         workers_for(studio, workers, ray) as pool,
         ShardWriter(
             out,
-            name=dataset_name(out),
-            job={"parent": source.name, "rows": source.digest, **recipe},
+            name=name or own_name(dataset_name(out), backend.name),
+            card=card,
+            job={"parent": source.name, "rows": source.digest, "keep_keys": keep_keys, **recipe},
             terms=source.terms,
             description=description,
             storage_options=storage_options,
@@ -133,8 +142,7 @@ class _Source:
             raise SynthGaitError("Regeneration takes what load_dataset returns, not a name or a path.")
         self._parts = [part.with_format(None) for part in parts]
         self.name = " + ".join(dict.fromkeys(part.info.dataset_name or "a dataset" for part in parts))
-        terms = dict.fromkeys(part.info.license for part in parts if part.info.license)
-        self.terms = " ".join(terms) or f"The terms of {self.name} apply."
+        self.terms = terms_of(parts) or f"The terms of {self.name} apply."
         self.videos: list[PlannedVideo] = []
         self.bodies: set[str] = set()
         self.without_motion = 0
@@ -149,7 +157,9 @@ class _Source:
             width, height = row.get("width") or WIDTH, row.get("height") or HEIGHT
             frames = min(row.get("num_frames") or MAX_FRAMES, MAX_FRAMES)
             shape = (size or (WIDTH, HEIGHT)) if new_cameras else (width, height)
-            self.videos.append(PlannedVideo(row["split"], row["view"], row["walk"], frames, *shape))
+            self.videos.append(
+                PlannedVideo(row["split"], row["view"] or "unknown", row["walk"], frames, *shape)
+            )
         self.digest = digest.hexdigest()
         self._check(keys, backend, new_cameras)
 
@@ -175,6 +185,8 @@ class _Source:
 def _as_json(row: Row) -> bytes:
     if missing := {*SAMPLE_COLUMNS, *LABELS, "video", "arrays"} - set(row):
         raise SynthGaitError(f"The dataset lacks the columns {', '.join(sorted(missing))}.")
+    if not row["video"]:
+        raise SynthGaitError("These rows have no video. Skeletons cannot be regenerated.")
     if row.get("prepared"):
         raise SynthGaitError("These are cropped training clips. Regenerate their source, then prepare that.")
     try:

@@ -3,10 +3,11 @@
 The projection is written out here from Tsai's equations, in millimetres, and shares no code with the builder.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import av
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from gait2vid.parametric import Walker
 from synthgait_data.gait.skeleton import Joint
@@ -70,6 +71,15 @@ def write_avi(path, dots):
         container.mux(stream.encode())
 
 
+def veering(motion, from_s):
+    """The walk, bent to the left by 50° a second."""
+    turn = Rotation.from_rotvec(np.radians(50) * np.maximum(motion.times - from_s, 0)[:, None] * [0, 0, 1])
+    poses = motion.poses.copy()
+    poses[:, 0] = (turn * Rotation.from_rotvec(poses[:, 0])).as_rotvec()
+    steps = turn.apply(np.diff(motion.trans, axis=0, prepend=motion.trans[:1]))
+    return replace(motion, poses=poses, trans=motion.trans[0] + steps.cumsum(axis=0))
+
+
 @dataclass
 class Sequence:
     name: str
@@ -77,12 +87,15 @@ class Sequence:
     offset: int = 0
     has_mocap: bool = True
     start: int = 60
-    heading_deg: float | None = None
+    mocap_end: int | None = None
+    turns_at_s: float | None = None
 
     def write(self, root, body):
         """Sets `joints_2d`, the true joints (T, 24, 2) by camera, and `strikes_s` on the video's timeline."""
         folder, motion = root / "Sequences" / self.name, self.walker.motion(body)
-        heading = self.heading_deg or HEADINGS_DEG[int(self.name.partition("s")[2]) % 4]
+        heading = HEADINGS_DEG[int(self.name.partition("s")[2]) % 4]
+        if self.turns_at_s:
+            motion = veering(motion, self.turns_at_s)
         motion = moved(motion, body, np.radians(heading), 0)
         motion = moved(motion, body, 0, [*-body.joints(motion)[:, 0, :2].mean(0), FLOOR_M])
         joints = body.joints(at_rate(motion))[MARGIN:-MARGIN:4]
@@ -97,21 +110,22 @@ class Sequence:
             )
             write_avi(folder / f"Background/{name}.avi", [(0, 0)])
         if self.has_mocap:
-            write_c3d(folder / f"MoCap/{self.name}.c3d", self._points(markers_of(motion, body)))
+            write_c3d(folder / f"MoCap/{self.name}.c3d", self._points(motion, body))
             (folder / f"MoCap/{self.name}.amc").write_text(":FULLY-SPECIFIED\n")
         return (
             f"* {self.name} \r\n\tstart frame: {self.start}, number of frames: {len(joints)}, "
             f"frames offset: {self.offset}, MoCap data: {'Yes' if self.has_mocap else 'No'}\r\n"
         )
 
-    def _points(self, markers):
+    def _points(self, motion, body):
         """191 points. The person first stands with the arms out, which would spoil the arm swing."""
         before, points = 4 * self.start + self.offset - MARGIN, {}
-        for name, path in markers.items():
-            reach = [0.4, 0.4, 0.4] if name[1:] in ("WRA", "WRB", "FIN") else 0
-            points[f"{name:6}"] = np.vstack([np.tile(path[0] + reach, (before, 1)), path])
+        arms_out = np.where(np.arange(24)[:, None] < Joint.LEFT_COLLAR, motion.poses, 0)
+        standing = markers_of(replace(motion, poses=arms_out), body)
+        for name, path in markers_of(motion, body).items():
+            points[f"{name:6}"] = np.vstack([np.tile(standing[name][0], (before, 1)), path])[: self.mocap_end]
         outputs = {
-            f"Output{number}": np.full((before + len(path), 3), 0.02) for number in range(191 - len(points))
+            f"Output{number}": np.full_like(points["C7    "], 0.02) for number in range(191 - len(points))
         }
         return points | outputs
 

@@ -2,15 +2,18 @@ import shutil
 
 import numpy as np
 import pytest
+from datasets import Dataset
 
 from gait2vid.body import load_body
 from gait2vid.motion import Motion
 from gait2vid.parametric import Walker
 from gait2vid.walks import Walk
+from synthgait_builders import gpjatk_vace
 from synthgait_builders.gpjatk import build_gpjatk
 from synthgait_builders.tsai import TsaiCamera
-from synthgait_data import SynthGaitError, load_dataset
+from synthgait_data import LABELS, SynthGaitError, load_dataset, load_manifest, prepare_dataset
 from synthgait_data.gait.skeleton import Joint
+from synthgait_data.video import Recipe
 from tests.builders.gpjatk_lookalike import LENS, Sequence, calibration_xml, project, write_gpjatk
 from tests.data.standins.samples import folder_contents
 from tests.gait2vid.recordings import assert_labels
@@ -38,7 +41,7 @@ def raw(tmp_path_factory):
 @pytest.fixture(scope="module")
 def built(raw, tmp_path_factory):
     before = folder_contents(raw)
-    report = build_gpjatk(raw, tmp_path_factory.mktemp("built") / "benchmark")
+    report = build_gpjatk(raw, tmp_path_factory.mktemp("built") / "benchmark", workers=2)
     assert folder_contents(raw) == before
     return report
 
@@ -131,3 +134,76 @@ def test_faults_are_named_and_a_second_run_adds_what_was_mended(raw, tmp_path, s
 
     listing.unlink()
     assert "no ListOfSequences.txt" in synthgait(*command)[0]
+
+
+def test_a_turn_and_frames_without_mocap_stay_out_of_the_labels(tmp_path):
+    walker = Walker(120, 0.45, steps=10)
+    sequence = Sequence("p2s1", walker, mocap_end=-52, turns_at_s=3.4)
+    report = build_gpjatk(write_gpjatk(tmp_path / "raw", [sequence], load_body()))
+    assert "p2s1 is labelled from" in report.notes[0]
+    row = load_dataset("gpjatk", split="test")[0]
+    assert (row["path"], row["view"]) == ("straight", "side")
+    assert_labels(row, walker, loose=2)
+    assert (
+        np.isnan(row["arrays"].load()["boxes"][:, 0]).tolist()
+        == [False] * (row["num_frames"] - 10) + [True] * 10
+    )
+
+
+def test_only_the_vace_backend_makes_gpjatk_vace(built, rows, tmp_path, synthgait, monkeypatch):
+    assert "12 videos of 3 walks" in synthgait("build", "gpjatk-vace", built.out, "--dry-run")[1]
+    assert "render" in synthgait("build", "gpjatk-vace", built.out, "--model", tmp_path / "absent")[0]
+
+    monkeypatch.setattr(gpjatk_vace, "WIDTH", 208)
+    monkeypatch.setattr(gpjatk_vace, "HEIGHT", 120)
+    out = tmp_path / "gpjatk-vace"
+    output = synthgait("build", "gpjatk-vace", built.out, "--backend", "render", "--out", out)[1]
+    assert output.startswith("gpjatk-render: kept 12 samples")
+    with pytest.raises(SynthGaitError, match="gpjatk-vace has not been made"):
+        load_dataset("gpjatk-vace")
+    filmed = load_dataset("gpjatk-render", split="test")
+    assert list(filmed["key"]) == list(rows) and set(filmed["backend"]) == {"render"}
+    for row in filmed:
+        real = rows[row["key"]]
+        assert all(row[name] == real[name] for name in (*LABELS, "view", "subject", "left_heel_strikes_s"))
+        # After one second the walker is near the centre, where the lens bends little.
+        scaled = real["arrays"].load()["joints_2d"][25] * 208 / 960 + [0, 1.5]
+        assert np.abs(row["arrays"].load()["joints_2d"][16] - scaled).max() < 0.5
+    assert "may not be passed on" in synthgait("push", out)[0]
+
+
+def test_diffused_clips_load_as_gpjatk_vace(built, tmp_path, monkeypatch):
+    """With diffusers' own pipeline and a tiny model of random weights."""
+    pytest.importorskip("diffusers")
+    from gait2vid.backends.vace import VaceBackend
+    from tests.gait2vid.tiny_models import save_vace
+
+    monkeypatch.setattr(gpjatk_vace, "WIDTH", 32)
+    monkeypatch.setattr(gpjatk_vace, "HEIGHT", 16)
+    one_row = gpjatk_vace.staged_rows(built.out).take(1)
+    monkeypatch.setattr(gpjatk_vace, "staged_rows", lambda *_: one_row)
+    backend = VaceBackend(str(save_vace(tmp_path / "model")), steps=1, guidance=1, device="cpu")
+    gpjatk_vace.build_gpjatk_vace(built.out, backend=backend, curation=False)
+    (row,) = load_dataset("gpjatk-vace", split="test")
+    assert (row["key"], row["backend"], row["video"].frames().shape[1:]) == ("p1s1_c1", "vace", (16, 32, 3))
+
+
+def test_the_terms_follow_whatever_is_made_from_it(raw, built, rows, tmp_path, synthgait):
+    small = ("--backend", "render", "--size", 64, 48)
+    synthgait("fit", raw / "GPJATK/GPJATK/Sequences/p1s1/MoCap/p1s1.c3d", "--out", tmp_path / "fits")
+    next((tmp_path / "fits").iterdir()).rename(tmp_path / "renamed.npz")
+    synthgait("generate", tmp_path / "renamed.npz", "--out", tmp_path / "fitted", "--terms", "CC0.", *small)
+    rows["p1s1_c1"]["smpl"].save(tmp_path / "saved.npz")
+    synthgait("generate", tmp_path / "saved.npz", "--out", tmp_path / "saved", *small)
+    renamed = tmp_path / "regenerated/gpjatk-vace"
+    synthgait("regenerate", built.out, "--limit", 1, "--new-cameras", "--out", renamed, *small)
+    assert load_manifest(renamed).name == "gpjatk-vace-render"
+    real = load_dataset(built.out, split="test[:1]")
+    prepare_dataset(
+        Dataset.from_list(list(real), real.features),
+        tmp_path / "prepared",
+        recipe=Recipe("person", 4, 32, 32),
+    )
+    for folder in ("fitted", "saved", renamed, "prepared"):
+        message = synthgait("push", tmp_path / folder)[0]
+        assert "may not be passed on" in message and "GPJATK" in message

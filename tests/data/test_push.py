@@ -1,4 +1,5 @@
 import pytest
+from datasets import concatenate_datasets
 from huggingface_hub import constants
 
 from synthgait_data import SynthGaitError, load_dataset, prepare_dataset, push_dataset
@@ -76,9 +77,18 @@ def test_restricted_data_is_refused_by_name_or_renamed_before_any_request(name, 
     assert not uploads.requests
 
 
-def test_the_release_and_clips_prepared_from_it_are_refused(release, tmp_path, uploads):
+def test_the_release_and_clips_prepared_from_it_are_refused(release, walks, tmp_path, uploads):
     rows = load_dataset(release.folder, split="validation[:1]")
-    prepare_dataset(rows, tmp_path / "small", recipe=Recipe("frame", 4, 32, 32))
+    columns = rows.column_names
+    mixed = [
+        load_dataset(walks, split="train[:1]").select_columns(columns),
+        rows.map(lambda _: {"prompt": ""}),
+    ]
+    prepare_dataset(
+        concatenate_datasets(mixed).filter(lambda _: True),
+        tmp_path / "small",
+        recipe=Recipe("frame", 4, 32, 32),
+    )
     for folder in (release.folder, tmp_path / "small"):
         with pytest.raises(SynthGaitError, match=r"may not be passed on.*SynthGait-19K"):
             push_dataset(folder)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -44,11 +45,18 @@ def fit(
 ) -> None:
     """Fit SMPL motion to each walk, and save it as AMASS-style npz."""
     read = _reader(body, markers, unit, rate)
+    from gait2vid.mocap.cohorts import terms_of_recording
     from gait2vid.motion_folder import MotionFolder
 
     paths = _files(inputs)
     folder = MotionFolder(out, paths)
-    for _, saved in _each(paths, lambda path: folder.save(path, [walk.motion for walk in read(path)])):
+
+    def save(path: Path) -> dict[Path, Any]:
+        return folder.save(
+            path, [replace(walk.motion, terms=terms_of_recording(path)) for walk in read(path)]
+        )
+
+    for _, saved in _each(paths, save):
         for target, motion in saved.items():
             error = (
                 ""

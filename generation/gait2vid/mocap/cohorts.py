@@ -1,9 +1,17 @@
-"""Who walked, from the names of files and folders. Splits go by subject, so in doubt people are merged."""
+"""Who walked, and on what terms, from the names of files and folders.
+
+Splits go by subject, so in doubt people are merged.
+"""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import BadZipFile
 
+from numpy.lib.npyio import NpzFile
+
+from synthgait_data.cards import facts_of
 from synthgait_data.errors import SynthGaitError
 
 # Searched in the whole path, with forward slashes and in any letter case.
@@ -12,6 +20,7 @@ LAYOUTS = {
     "santos": r"/capture_(?P<subject>user\d+)_(?P<visit>day\d+)_[^/]*$",
     "bertaux": r"/(?P<subject>(HOA|HEA)\d+)/((?P<visit>M\d+)/)?((?P<task>[^/]+)/)?[^/]+$",
     "grouvel": r"/(?P<subject>P\d+)_(?P<visit>S\d+)_(?P<task>[^/_]+)_\d+[^/]*$",
+    "gpjatk": r"/(?P<subject>p\d\d?)(?P<task>s\d\d?)(\.c3d|(_walk\d+)?\.npz)$",
     "warmerdam": (
         r"/(sub-)?(?P<subject>pp\d+)(_task-|/optical/omc_)"
         r"(?P<task>[^/.]+?)(_run-[^/]*|_tracksys[^/]*)?\.\w+$"
@@ -51,6 +60,17 @@ def identify(path: Path, subject_pattern: str | None = None) -> Origin:
             )
             return Origin(subject, False, cohort, found.get("task"), found.get("visit"))
     return Origin(_guess_subject(path), subject_assumed=True)
+
+
+def terms_of_recording(path: Path) -> str:
+    """Those that a fitted motion carries, or GPJATK's for one of its files. Otherwise none are known."""
+    if path.suffix.lower() == ".npz":
+        # A file that cannot be read is reported when its motion is.
+        with suppress(OSError, KeyError, ValueError, BadZipFile), path.open("rb") as file:
+            return str(NpzFile(file)["terms"])
+    elif re.search(LAYOUTS["gpjatk"], path.absolute().as_posix(), re.IGNORECASE):
+        return facts_of("gpjatk").terms
+    return ""
 
 
 def _guess_subject(path: Path) -> str:
