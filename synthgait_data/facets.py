@@ -16,7 +16,7 @@ _BOOKKEEPING = {
     *MEMBER_KINDS,
     *CLIP_COLUMNS,
     *("key", "walk", "shard", "prompt", "seed", "source", "parent", "listed_view", "mocap_offset"),
-    *("video_start_s", "source_start_s", "source_end_s"),
+    *("video_start_s", "source_start_s", "source_end_s", "repaired_frames"),
 }
 
 

@@ -154,7 +154,14 @@ class Tile {
     const video = (this.video = element("video", { src, muted: true, loop: true, autoplay: true, playsInline: true, onerror }));
     this.stage.append(video);
     this.stage.onclick = () => (video.paused ? video.play() : video.pause());
-    this.time = () => video.currentTime;
+    // currentTime runs ahead of the picture when decoding falls behind.
+    let shownAt = 0;
+    const onFrame = (_, { mediaTime }) => {
+      shownAt = mediaTime;
+      video.requestVideoFrameCallback(onFrame);
+    };
+    video.requestVideoFrameCallback(onFrame);
+    this.time = () => shownAt;
   }
 
   addClock() {
