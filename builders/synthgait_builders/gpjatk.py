@@ -32,6 +32,7 @@ from synthgait_data.views import view_at
 NAME = "gpjatk"
 CAMERAS = ("c1", "c2", "c3", "c4")
 VIDEO_FPS, MOCAP_HZ = 25, 100
+_SAMPLES_A_FRAME = MOCAP_HZ // VIDEO_FPS
 BENCHMARK_VIDEOS = 608
 _WORST_FIT_M = 0.02  # the mean over markers; good fits are under 0.01 m
 _LIST = "ListOfSequences.txt"
@@ -71,6 +72,25 @@ class _Take:
     camera: TsaiCamera
     samples: np.ndarray
     """int (T,): the MoCap sample of each video frame."""
+
+
+@dataclass(frozen=True)
+class _Posed:
+    """The body at the videos' frames, which the cameras share. It is NaN where there is no MoCap."""
+
+    motion: Motion
+    samples: np.ndarray  # int (T,)
+    joints: np.ndarray  # (T, 24, 3), world
+    vertices: np.ndarray  # (T, V, 3), world
+
+    @classmethod
+    def of(cls, motion: Motion, body: Body, samples: np.ndarray) -> "_Posed":
+        times_s = samples / MOCAP_HZ - motion.start_s
+        filmed = motion.resampled(times_s[0], len(times_s), VIDEO_FPS)
+        joints, vertices = body.joints(filmed), body.vertices(filmed)
+        without_mocap = (times_s < -1e-3) | (times_s > motion.duration_s + 1e-3)
+        joints[without_mocap] = vertices[without_mocap] = np.nan
+        return cls(motion, samples, joints, vertices)
 
 
 def build_gpjatk(
@@ -151,8 +171,9 @@ def _read(sequence: _Sequence, body_path: Path | None) -> list[Outcome]:
             outcomes.append(
                 Note(f"{sequence.name} is labelled from {seen_s:.1f} s of its video's {span_s:.1f} s.")
             )
+        posed = _Posed.of(_stored(fit), body, np.arange(first, last + 1, _SAMPLES_A_FRAME))
         for take in takes:
-            outcomes += _sample(sequence, replace(take, camera=take.camera.above(floor_m)), fit, walk, body)
+            outcomes += _sample(sequence, replace(take, camera=take.camera.above(floor_m)), posed, walk, body)
     return outcomes
 
 
@@ -173,7 +194,7 @@ def _take(sequence: _Sequence, camera_name: str) -> _Take | Skipped:
     if (width, height) != (camera.pinhole.width, camera.pinhole.height):
         return Skipped(file.name, f"it is {width}×{height}, which is not the size in {calibration.name}")
     frames = int(file.match["start"]) + np.arange(count)
-    return _Take(camera_name, file, video, camera, MOCAP_HZ // VIDEO_FPS * frames + (sequence.offset or 0))
+    return _Take(camera_name, file, video, camera, _SAMPLES_A_FRAME * frames + (sequence.offset or 0))
 
 
 def _fit(path: Path, first: int, last: int, body: Body) -> Fit:
@@ -224,14 +245,13 @@ def _floor_m(fit: Fit, body: Body) -> float:
     return float(np.nanmean(heights))
 
 
-def _sample(sequence: _Sequence, take: _Take, fit: Fit, walk: Walk, body: Body) -> Iterator[Outcome]:
-    motion = _stored(fit)
-    times_s = take.samples / MOCAP_HZ - motion.start_s
-    filmed = motion.resampled(times_s[0], len(times_s), VIDEO_FPS)
-    joints_2d, outline = take.camera.project(body.joints(filmed)), take.camera.project(body.vertices(filmed))
+def _sample(sequence: _Sequence, take: _Take, posed: _Posed, walk: Walk, body: Body) -> Iterator[Outcome]:
+    motion, frames = posed.motion, np.searchsorted(posed.samples, take.samples)
+    joints_2d, outline = (
+        take.camera.project(posed.joints[frames]),
+        take.camera.project(posed.vertices[frames]),
+    )
     boxes = np.stack([end(outline[..., axis], axis=1) for end in (np.min, np.max) for axis in (0, 1)], axis=1)
-    without_mocap = (times_s < -1e-3) | (times_s > motion.duration_s + 1e-3)
-    joints_2d[without_mocap] = boxes[without_mocap] = np.nan
 
     # Against the camera's axis: the line to the walker swings by 70° in the course of one side-on walk.
     pelvis = body.joints(walk.motion)[[0, -1], Joint.PELVIS, :2]
@@ -266,7 +286,7 @@ def _sample(sequence: _Sequence, take: _Take, fit: Fit, walk: Walk, body: Body) 
             "view_angle_deg": round(angle_deg, 2),
             "listed_view": listed,
             "mocap_offset": sequence.offset,
-            "video_start_s": float(times_s[0]),
+            "video_start_s": float(take.samples[0] / MOCAP_HZ - motion.start_s),
             "path": walk.gait.path,
             "body_model": body.name,
             "fit_error_m": motion.fit_error_m,
