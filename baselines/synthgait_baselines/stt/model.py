@@ -11,6 +11,7 @@ from synthgait_data.gait import LABELS
 
 NORM_EPS = 1e-6
 HEAD_CHANNELS = 8
+_HEAD_START = 4.0
 _LEAST_DEVIATION = 0.02  # thigh lengths
 
 
@@ -41,9 +42,11 @@ class Regressor(nn.Module):
         self.temporal = _stage(channels)
         self.frame_weights = nn.Linear(config.num_frames, 1)
         nn.init.constant_(self.frame_weights.weight, 1 / config.num_frames)
-        self.head = nn.Sequential(
-            nn.LayerNorm(channels), nn.Linear(channels, HEAD_CHANNELS), nn.ReLU(), nn.Linear(HEAD_CHANNELS, 1)
-        )
+        hidden, output = nn.Linear(channels, HEAD_CHANNELS), nn.Linear(HEAD_CHANNELS, 1)
+        self.head = nn.Sequential(nn.LayerNorm(channels), hidden, nn.ReLU(), output)
+        # Started at zero, all eight units can die in the first updates, and the output is then a constant.
+        nn.init.constant_(hidden.bias, _HEAD_START)
+        output.bias.data = -_HEAD_START * output.weight.data.sum(1)
 
     def forward(self, poses: Tensor, places: Tensor) -> Tensor:
         """Frame t of sequence b is `poses[places[b, t]]`."""
