@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -18,7 +19,7 @@ from datasets.features.features import register_feature
 
 from synthgait_data.files import atomic_write
 from synthgait_data.shards.scan import load_npy, load_npz
-from synthgait_data.sources.members import Member, read_member
+from synthgait_data.sources.members import Member, forget, read_member
 
 if TYPE_CHECKING:
     from synthgait_data.video import VideoReader
@@ -54,7 +55,7 @@ class Video(Handle):
         # Imported here so that labels load without a video decoder.
         from synthgait_data.video import VideoReader
 
-        return VideoReader(self.read(), self.member.label)
+        return VideoReader(self.read(), self.member.label, partial(forget, self.member))
 
     def frames(self, indices: Iterable[int] | None = None) -> np.ndarray:
         """uint8 (T, H, W, 3), RGB and upright: every frame, or those numbered `indices`."""

@@ -133,6 +133,10 @@ def _info(catalog: Catalog, rows: pa.Table) -> DatasetInfo:
 def _lazy_stream(catalog: Catalog, parts: list[SplitPart], filters: Mapping[str, Any]) -> IterableDataset:
     # Filtering no rows finds a wrong column or value type now, and not at the first row.
     no_rows = catalog.with_handles(keep_matching(index_table([]), filters))
+    # The release records no subjects or prompts, and the audit's words are known without its rows.
+    check_names_occur(
+        [no_rows], {name: filters[name] for name in {"subject", "prompt", "label_audit"} & {*filters}}
+    )
     shards = [shard for part in parts for shard in catalog.manifest.shards_of(part.name)]
     return stream_shards(catalog, shards, filters, _info(catalog, no_rows))
 

@@ -11,6 +11,7 @@ from datasets import ReadInstruction
 
 from synthgait_data.audit import FAULTS, OK
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.gait import LABELS
 
 _NUMBER = r"-?\d*\.?\d+"
 _NUMBERED_THINGS = ("sensor", "trial")
@@ -105,6 +106,16 @@ def keep_matching(table: pa.Table, filters: Mapping[str, Any]) -> pa.Table:
                     raise SynthGaitError(f"The range {name}={wanted} is empty. Give (low, high).")
                 for compare, bound in ((pc.greater_equal, low), (pc.less_equal, high)):
                     table = table if bound is None else table.filter(compare(table[name], bound))
+            elif name == "label_audit":
+                verdicts = pc.unique(table[name]).to_pylist()
+                having = [
+                    verdict for verdict in verdicts if {verdict, *verdict.split(",")} & {*_values(wanted)}
+                ]
+                table = table.filter(pc.is_in(table[name], pa.array(having, pa.string())))
+            elif name in LABELS and len(_values(wanted)) == 2:
+                raise SynthGaitError(
+                    f"Give a range of {name} as a tuple, (low, high), or with --where as LOW..HIGH."
+                )
             else:
                 table = table.filter(pc.is_in(table[name], pa.array(_values(wanted)).cast(column_type)))
         except (pa.ArrowException, TypeError) as error:

@@ -54,6 +54,11 @@ class MemberCache:
         with atomic_write(self.downloads / key) as file:
             file.writelines([data, checksum(data).encode()])
 
+    def drop(self, key: str) -> None:
+        for folder in (self.downloads, self._recent):
+            with suppress(OSError):
+                (folder / key).unlink()
+
     def _account(self, added: int, limit: int) -> None:
         """Add to a total that all processes share, so that the folder is listed only now and then."""
         with advisory_lock(self._usage.with_suffix(".lock"), timeout_s=10):

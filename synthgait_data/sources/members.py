@@ -88,6 +88,12 @@ def read_member(member: Member, *, cache: bool = True) -> bytes:
     return unwrap(fetch_run([member], cache=cache)[member])
 
 
+def forget(member: Member) -> None:
+    """Have a member that proved unusable fetched again. With no checksum, the fault may be the transfer's."""
+    if member.source.is_remote and not member.xxh3:
+        MemberCache(member.source.cache).drop(member.identity)
+
+
 def read_ahead(members: Iterable[Member]) -> list[Future[Fetched]]:
     """Start fetching remote members. `read_member` uses the results for as long as the caller holds them."""
     wanted = [member for member in dict.fromkeys(members) if member.source.is_remote]

@@ -95,6 +95,8 @@ def loader(
         raise SynthGaitError("augment changes video, so it excludes video=False and skeletons.")
     if augmentation and augmentation.flip and arrays:
         raise SynthGaitError("Stored arrays do not hold for a mirrored clip. Pass augment=Augment(flip=0).")
+    if np.shape(size) != (2,):
+        raise SynthGaitError(f"size is (height, width), not {size!r}.")
     recipe = Recipe(crop, num_frames, *size) if video else None
     if recipe:
         _check_prepared(table, recipe)
@@ -150,6 +152,7 @@ class Loader:
         self._shuffle, self._seed = shuffle, maker.seed
         self._epoch = self._position = self._pass_start = 0
         self._current_pass: object | None = None
+        self._peeked = False
         self._tasks: list[Task] = []
         self._workers: DataLoader[Any] = DataLoader(
             maker,
@@ -177,7 +180,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the next pass's epoch. A position just loaded for that epoch is kept."""
-        if epoch != self._epoch or self._current_pass is not None:
+        if epoch != self._epoch or (self._current_pass is not None and not self._peeked):
             self._seek(epoch, 0)
 
     def state_dict(self) -> dict[str, Any]:
@@ -201,8 +204,8 @@ class Loader:
 
     def __iter__(self) -> Iterator[Batch]:
         # Nothing below runs before the first batch is asked for, so a bare iter() costs no epoch.
-        if self._current_pass is not None:
-            self._seek(self._epoch + 1, 0)
+        may_peek, start = not self._peeked, self._next_start()
+        self._seek(*start)
         self._current_pass = this_pass = object()
         steps = list(self._schedule.steps(self._position))
         self._tasks[:] = self._plan(steps)
@@ -216,13 +219,26 @@ class Loader:
                 raise result.error
             self._position = step.end
             if result.batch is not None:
+                self._peeked = may_peek and step is steps[0]
                 yield result.batch
+                self._peeked = False
             if self._current_pass is not this_pass:
                 raise SynthGaitError("A loader makes one pass at a time, and this one was left for another.")
         self._seek(self._epoch + 1, 0)
 
     def _seek(self, epoch: int, position: int) -> None:
         self._epoch, self._position, self._pass_start, self._current_pass = epoch, position, position, None
+        self._peeked = False
+
+    def _next_start(self) -> tuple[int, int]:
+        """The epoch and position of a pass that began now.
+
+        One look at the first batch, perhaps on one rank only, must not use up an epoch. A second in a row
+        does, or a loop around `next(iter(batches))` would get one batch for ever.
+        """
+        if self._current_pass is None or self._peeked:
+            return self._epoch, self._pass_start
+        return self._epoch + 1, 0
 
     def _plan(self, steps: list[Step]) -> list[Task]:
         count = self._schedule.count
@@ -254,6 +270,10 @@ def _rank_and_world_size(rank: int | None, world_size: int | None) -> tuple[int,
 def _needed_columns(dataset: Dataset | IterableDataset, columns: Sequence[str]) -> pa.Table:
     wanted = dict.fromkeys([*_REQUIRED_COLUMNS, *_OPTIONAL_COLUMNS, *columns, *map(other_side, columns)])
     if isinstance(dataset, Dataset):
+        if dataset.format["type"] == "custom":
+            raise SynthGaitError(
+                "loader reads the stored columns, so it cannot apply with_transform. Use map."
+            )
         kept = dataset.with_format("arrow").select_columns([c for c in wanted if c in dataset.column_names])
         table = kept[:]
     elif isinstance(dataset, IterableDataset):

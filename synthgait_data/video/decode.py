@@ -1,7 +1,7 @@
 """Decoding by presentation time, with the FFmpeg that PyAV brings."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Self
@@ -21,11 +21,12 @@ MAX_DECODED_BYTES = 8 << 30
 class VideoReader:
     """One encoded clip. Frames are numbered in presentation order and come out upright, in RGB.
 
-    `name` stands in errors. Use it as a context manager, which closes the decoder.
+    `name` stands in errors, and `on_damage` is called before one is raised.
+    Use it as a context manager, which closes the decoder.
     """
 
-    def __init__(self, data: bytes, name: str = "video") -> None:
-        self.name, self._data = name, data
+    def __init__(self, data: bytes, name: str = "video", on_damage: Callable[[], object] = object) -> None:
+        self.name, self._data, self._on_damage = name, data, on_damage
         with self._named_errors():
             self._container = av.open(
                 io.BytesIO(data), "r", container_options={"format_whitelist": _CONTAINERS}
@@ -39,7 +40,7 @@ class VideoReader:
 
     def _read_packets(self) -> None:
         if not self._container.streams.video or self._container.streams.video[0].codec_context is None:
-            raise DataError(f"{self.name} has no video stream that can be decoded.")
+            raise self._damaged(f"{self.name} has no video stream that can be decoded.")
         self._stream = stream = self._container.streams.video[0]
         # Callers parallelise over clips. Damage must raise, where FFmpeg would paint over it.
         stream.codec_context.thread_count = 1
@@ -47,12 +48,12 @@ class VideoReader:
         self._packets = [packet for packet in self._container.demux(stream) if packet.size]
         declared = len(stream.index_entries)
         if len(self._packets) < declared or any(packet.is_corrupt for packet in self._packets):
-            raise DataError(f"{self.name} is cut short or damaged.")
+            raise self._damaged(f"{self.name} is cut short or damaged.")
         # AVI keeps decoding times only, so there the decoder's output order gives the frame numbers.
         self._stamped = self._container.format.name != "avi" and all(p.pts is not None for p in self._packets)
         stamps = [p.pts if self._stamped else p.dts for p in self._packets if not p.is_discard]
         if not stamps or None in stamps or stream.time_base is None:
-            raise DataError(f"{self.name} has no frames with presentation times.")
+            raise self._damaged(f"{self.name} has no frames with presentation times.")
         self._stamps: list[int] = sorted(stamp for stamp in stamps if stamp is not None)
         self._tick_s = float(stream.time_base)
 
@@ -111,7 +112,7 @@ class VideoReader:
         output = np.empty((len(asked), height, width, 3), np.uint8)
         for place, pixels in enumerate(self.iter_frames(wanted.tolist())):
             if pixels.shape != output.shape[1:]:
-                raise DataError(f"{self.name} changes its frame size part way through.")
+                raise self._damaged(f"{self.name} changes its frame size part way through.")
             output[places == place] = pixels
         return output
 
@@ -128,7 +129,7 @@ class VideoReader:
         reformatter = VideoReformatter()
         for t, frame in enumerate(self._select(range(len(self)))):
             if (len(self), frame.height, frame.width) != output.shape[1:]:
-                raise DataError(f"{self.name} does not have the frames that its row describes.")
+                raise self._damaged(f"{self.name} does not have the frames that its row describes.")
             planes = reformatter.reformat(frame, format="gbrp", threads=1).planes
             for channel, plane in zip((1, 2, 0), planes, strict=True):
                 rows = np.asarray(plane, np.uint8).reshape(frame.height, plane.line_size)
@@ -149,7 +150,7 @@ class VideoReader:
                     done += 1
                     if done == len(indices):
                         return
-        raise DataError(f"Frame {indices[done]} of {self.name} cannot be decoded.")
+        raise self._damaged(f"Frame {indices[done]} of {self.name} cannot be decoded.")
 
     def _decode(self, stamps: set[int]) -> Iterator[av.VideoFrame]:
         """Decode from the last key frame before `stamps`. Frames may come twice."""
@@ -177,9 +178,13 @@ class VideoReader:
             yield from codec.decode(packet)
         yield from codec.decode(None)
 
+    def _damaged(self, message: str) -> DataError:
+        self._on_damage()
+        return DataError(message)
+
     @contextmanager
     def _named_errors(self) -> Iterator[None]:
         try:
             yield
         except av.FFmpegError as error:
-            raise DataError(f"{self.name} cannot be decoded: {error.strerror}.") from error
+            raise self._damaged(f"{self.name} cannot be decoded: {error.strerror}.") from error

@@ -2,6 +2,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -47,9 +48,13 @@ def walks_copy(walks, tmp_path):
 @pytest.fixture(autouse=True)
 def waits(monkeypatch):
     """The waits between retries, which are recorded instead of slept."""
-    waited = []
-    monkeypatch.setattr(retry, "time", SimpleNamespace(sleep=waited.append))
-    monkeypatch.setattr("huggingface_hub.utils._http.time", SimpleNamespace(sleep=waited.append))
+    # An earlier test's background scan may still be retrying a server that has gone.
+    waited, earlier = [], set(threading.enumerate()) - {threading.current_thread()}
+    clock = SimpleNamespace(
+        sleep=lambda seconds: threading.current_thread() in earlier or waited.append(seconds)
+    )
+    monkeypatch.setattr(retry, "time", clock)
+    monkeypatch.setattr("huggingface_hub.utils._http.time", clock)
     yield waited
     locate.CREDENTIALS.clear()
 

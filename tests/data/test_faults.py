@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from synthgait_data import SynthGaitError, download_dataset, load_dataset, verify_dataset
 from synthgait_data.errors import DataError
 from synthgait_data.shards.scan import scan_tar
+from synthgait_data.sources.member_cache import MemberCache
 from synthgait_data.sources.retry import MAX_WAIT_S
 from tests.data.standins.release import sample_members, walker_video, write_manifest, write_tar
 from tests.data.standins.samples import flip_bit
@@ -235,3 +236,12 @@ def test_no_name_in_a_dataset_writes_outside_the_cache(tmp_path):
     (served / "dataset_manifest.json").write_text(json.dumps(manifest))
     with pytest.raises(DataError, match="leaves the dataset's folder"):
         load_dataset(served)
+
+
+def test_a_video_that_was_damaged_on_the_way_is_fetched_again(server):
+    video = load_dataset(server.url, split="validation")[0]["video"]
+    cache = MemberCache(video.member.source.cache)
+    cache.put(video.member.identity, video.read()[:300])
+    with pytest.raises(DataError):
+        video.frames()
+    assert len(video.frames()) == 25

@@ -117,6 +117,31 @@ def test_the_audit_is_a_column_to_filter_on(release):
     assert len(load_dataset(release.folder, split="train", view="side", label_audit="ok")) == 10
 
 
+def test_a_fault_is_found_in_rows_that_have_others_too(tmp_path):
+    fast = {**labels_of(1), "walking_speed": 2.5}
+    samples = [
+        make_sample(1, labels=fast),
+        make_sample(2, labels=fast, right_heel_strikes_s=[]),
+        make_sample(3),
+    ]
+    rows = load_dataset(write_dataset(tmp_path, samples), split="train", label_audit="speed_mismatch")
+    assert list(rows["key"]) == ["walk001", "walk002"]
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize(
+    ("filters", "advice"),
+    [
+        ({"label_audit": "OK"}, "ok"),
+        ({"subject": "s01"}, "records no subject"),
+        ({"cadence": [92, 100]}, "tuple"),
+    ],
+)
+def test_a_slip_in_a_filter_gives_no_empty_or_smaller_set(release, streaming, filters, advice):
+    with pytest.raises(SynthGaitError, match=advice):
+        load_dataset(release.folder, streaming=streaming, **filters)
+
+
 def test_handles_survive_what_datasets_does(walks, tmp_path):
     train = load_dataset(walks, split="train")
     expected = train[0]["video"].read()

@@ -160,10 +160,25 @@ def test_resuming_at_another_world_size_and_from_a_stream(train, walks):
 
 def test_a_pass_left_early_is_followed_by_the_next_epoch(train):
     batches, other = (loader(train, batch_size=6, shuffle=True, **SMALL) for _ in range(2))
-    next(iter(batches))
+    list(zip(range(2), batches, strict=False))
     other.set_epoch(1)
     assert keys(batches) == keys(other)
     assert batches.epoch == 2
+
+
+def test_one_look_at_the_first_batch_costs_nothing_but_looks_do_not_repeat_for_ever(train):
+    batches, other = (loader(train, batch_size=4, shuffle=True, **SMALL) for _ in range(2))
+    next(iter(other))
+    batches.load_state_dict(other.state_dict())
+    next(iter(batches))
+    assert len(batches) == len(other) - 1
+    assert keys(batches) == keys(other)[4:]
+    assert len({tuple(next(iter(batches))["key"]) for _ in range(4)}) == 3
+
+
+def test_a_transform_is_not_passed_over_in_silence(train):
+    with pytest.raises(SynthGaitError, match="with_transform"):
+        loader(train.with_transform(dict), batch_size=2)
 
 
 def test_state_from_other_data_is_refused(train):
