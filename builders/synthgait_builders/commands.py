@@ -74,9 +74,9 @@ def gpjatk_vace(
     from gait2vid.regenerate import plan_regeneration
     from synthgait_builders.gpjatk_vace import build_gpjatk_vace, staged_rows
 
-    maker = generation._backend(backend, model, steps, guidance, step_cache, offload, compile, device)
-    texts = generation._prompts(prompt, prompts)
-    curator = generation._curator(maker, curate, attempts, accept, pose_model)
+    maker = generation.chosen_backend(backend, model, steps, guidance, step_cache, offload, compile, device)
+    texts = generation.chosen_prompts(prompt, prompts)
+    curator = generation.chosen_curator(maker, curate, attempts, accept, pose_model)
     if dry_run:
         print(plan_regeneration(staged_rows(raw, body), backend=maker))
         return

@@ -13,7 +13,6 @@ from gait2vid.body import Body, load_body
 from gait2vid.fitting import fit_markers
 from gait2vid.fitting.fit import Fit
 from gait2vid.jobs import start_workers
-from gait2vid.mocap.amass import virtual_markers
 from gait2vid.mocap.formats import read_file
 from gait2vid.mocap.recording import MocapError, Recording
 from gait2vid.mocap.standardize import ReadOptions, standardize
@@ -34,7 +33,6 @@ CAMERAS = ("c1", "c2", "c3", "c4")
 VIDEO_FPS, MOCAP_HZ = 25, 100
 _SAMPLES_A_FRAME = MOCAP_HZ // VIDEO_FPS
 BENCHMARK_VIDEOS = 608
-_WORST_FIT_M = 0.02  # the mean over markers; good fits are under 0.01 m
 _LIST = "ListOfSequences.txt"
 _FILE = (
     r"(?P<list>ListOfSequences\.txt)|(?P<sequence>p\d+s\d+)/(Images/(?P<video>c[1-4])_(?P<start>\d+)\.avi"
@@ -164,7 +162,7 @@ def _read(sequence: _Sequence, body_path: Path | None) -> list[Outcome]:
         first, last = min(take.samples[0] for take in takes), max(take.samples[-1] for take in takes)
         try:
             fit = _fit(sequence.mocap.path, int(first), int(last), body)
-            walk, floor_m = _labelled(fit, body), _floor_m(fit, body)
+            walk = _labelled(fit, body)
         except SynthGaitError as error:
             return [*outcomes, Skipped(sequence.mocap.name, str(error))]
         if (seen_s := walk.motion.duration_s) < (span_s := (last - first) / MOCAP_HZ) - 0.5:
@@ -173,7 +171,8 @@ def _read(sequence: _Sequence, body_path: Path | None) -> list[Outcome]:
             )
         posed = _Posed.of(_stored(fit), body, np.arange(first, last + 1, _SAMPLES_A_FRAME))
         for take in takes:
-            outcomes += _sample(sequence, replace(take, camera=take.camera.above(floor_m)), posed, walk, body)
+            lowered = replace(take, camera=take.camera.above(fit.floor_m))  # as the motion was
+            outcomes += _sample(sequence, lowered, posed, walk, body)
     return outcomes
 
 
@@ -214,8 +213,7 @@ def _fit(path: Path, first: int, last: int, body: Body) -> Fit:
     if not stretches:
         raise MocapError("it never shows the pelvis and both feet for a whole stride of the video")
     fit = fit_markers(max(stretches, key=lambda stretch: stretch.duration_s), body)
-    if not (error_m := fit.motion.fit_error_m or 0) < _WORST_FIT_M:
-        raise MocapError(f"its markers do not fit a human body (mean error {error_m * 100:.0f} cm)")
+    fit.check_markers()
     return fit
 
 
@@ -231,18 +229,6 @@ def _labelled(fit: Fit, body: Body) -> Walk:
         spans = find_walks(body.joints(walk.motion), walk.motion.fps)
         return Walk.of(_stored(fit, *max(spans, key=lambda span: span[1] - span[0])), body)
     return walk
-
-
-def _floor_m(fit: Fit, body: Body) -> float:
-    """How far the fit lowered the walk to put its soles at z = 0. The cameras must go down with it."""
-    motion = fit.motion
-    on_body = virtual_markers(body, motion.betas, motion.poses, motion.trans, motion.fps)
-    heights = [
-        fit.markers.positions[:, column, 2] - on_body.positions[:, on_body.names.index(landmark.name), 2]
-        for column, landmark in enumerate(fit.markers.landmarks)
-        if landmark.name in on_body.names
-    ]
-    return float(np.nanmean(heights))
 
 
 def _sample(sequence: _Sequence, take: _Take, posed: _Posed, walk: Walk, body: Body) -> Iterator[Outcome]:

@@ -36,6 +36,7 @@ class Motion:
     fit_error_m: float | None = None  # mean distance from the markers; None if it was not fitted
     fps: float = FPS
     terms: str = ""  # the recording's terms of use, where they are known; they bind what is made from it
+    recording: str = ""  # JSON that says who walked, in the files of `synthgait fit`
 
     @property
     def times(self) -> np.ndarray:
@@ -65,7 +66,7 @@ class Motion:
             "has_trunk": self.has_trunk,
             "has_arms": self.has_arms,
             "fit_error_m": np.nan if self.fit_error_m is None else self.fit_error_m,
-            **({"terms": self.terms} if self.terms else {}),
+            **{name: text for name, text in (("terms", self.terms), ("recording", self.recording)) if text},
         }
         return {key: np.asarray(value) for key, value in arrays.items()}
 
@@ -89,6 +90,7 @@ class Motion:
             fit_error_m=None if np.isnan(arrays["fit_error_m"]) else float(arrays["fit_error_m"]),
             fps=float(arrays["mocap_framerate"]),
             terms=str(arrays.get("terms", "")),
+            recording=str(arrays.get("recording", "")),
         )
 
     def save(self, path: Path) -> None:

@@ -1,4 +1,4 @@
-"""A folder of fitted motions. It mirrors the inputs' names and folders, which say who walked."""
+"""A folder of fitted motions. It mirrors the inputs' names and folders."""
 
 import os
 import zipfile
@@ -21,10 +21,10 @@ class MotionFolder:
             if path.is_file() and not path.name.startswith(".") and _stored_motion(path) is None:
                 raise SynthGaitError(f"{root} holds other files ({path.name}). Choose a new or empty folder.")
         self._root = root
-        self._base = Path(os.path.commonpath([source.resolve().parent for source in sources]))
+        self._base = Path(os.path.commonpath([source.parent.resolve() for source in sources]))
 
     def save(self, source: Path, motions: Sequence[Motion]) -> dict[Path, Motion]:
-        folder = self._root / source.resolve().parent.relative_to(self._base)
+        folder = self._root / source.parent.resolve().relative_to(self._base)
         suffixes = [f"_walk{number + 1}" for number in range(len(motions))] if len(motions) > 1 else [""]
         targets = {
             folder / f"{source.stem}{suffix}.npz": motion

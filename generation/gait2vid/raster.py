@@ -20,7 +20,7 @@ def project(points: np.ndarray, matrix: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def corner(points: np.ndarray, vertex: int) -> Corner:
+def corner(points: np.ndarray, vertex: int | np.integer) -> Corner:
     return points[vertex, 0], points[vertex, 1]
 
 

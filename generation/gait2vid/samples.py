@@ -64,6 +64,10 @@ class Studio:
     """Finds the walker in those, for curation."""
 
     def __post_init__(self) -> None:
+        if isinstance(self.backend, str):
+            raise SynthGaitError(
+                "backend takes an object such as RenderBackend() or VaceBackend(), not a name."
+            )
         if not SIDE_RANGE[0] <= min(self.size) <= max(self.size) <= SIDE_RANGE[1]:
             raise SynthGaitError(f"Each side of --size must be {SIDE_RANGE[0]} to {SIDE_RANGE[1]} pixels.")
         (check_size if isinstance(self.backend, VaceBackend) else check_video_size)(*self.size)

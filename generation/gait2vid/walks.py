@@ -6,10 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gait2vid.body import Body
 from gait2vid.fitting import fit_markers
+from gait2vid.fitting.fit import WORST_MARKER_M
 from gait2vid.mocap.formats import read_file
+from gait2vid.mocap.kinect import kinect_markers
 from gait2vid.mocap.markers import Markers
 from gait2vid.mocap.recording import MocapError
 from gait2vid.mocap.standardize import ReadOptions, standardize
@@ -20,7 +23,8 @@ from synthgait_data.gait.labels import Gait, NotAWalkError, measure_gait
 
 logger = logging.getLogger(__name__)
 
-WORST_MARKER_M = 0.03  # on average over a walk; in good recordings, none is over half of this
+WORST_KINECT_JOINT_M = 0.06
+UNEVEN_STRIDES = 1.25  # the longest over the shortest
 USUAL_CADENCE, USUAL_TOP_SPEED = (35, 180), 2.6
 
 
@@ -43,45 +47,61 @@ class Walk:
 
 def read_walks(path: str | Path, body: Body, options: ReadOptions | None = None) -> list[Walk]:
     """Fit, cut and label one recording. If it gives no walk, the error names the file and the cause."""
-    path, options = Path(path), options or ReadOptions()
+    return _kept(str(path), _walks_in_file(Path(path), body, options or ReadOptions()))
+
+
+def skeleton_walks(name: str, joints: ArrayLike, fps: float, body: Body) -> list[Walk]:
+    """Likewise for Kinect's world joints (T, 25, 3), in metres, z up."""
+    return _kept(name, _walks_in_skeleton(joints, fps, body))
+
+
+def _kept(name: str, attempts: Iterator[Walk | SynthGaitError]) -> list[Walk]:
     try:
-        content = read_file(path, body, options)
-        if isinstance(content, Motion):
-            outcomes: list[Walk | SynthGaitError] = [Walk.of(content, body)]
-        else:
-            stretches = standardize(content, path, options).stretches()
-            if not stretches:
-                raise MocapError(
-                    "it is too short, or never shows the pelvis and both feet for a whole stride"
-                )
-            outcomes = [outcome for stretch in stretches for outcome in _walks_in(stretch, body)]
+        outcomes = list(attempts)
         walks = [outcome for outcome in outcomes if isinstance(outcome, Walk)]
         refusals = [outcome for outcome in outcomes if isinstance(outcome, SynthGaitError)]
         if not walks:
             raise refusals[0]
     except SynthGaitError as error:
-        raise MocapError(f"{path}: {error}.") from error
+        raise MocapError(f"{name}: {error}.") from error
     for cause in dict.fromkeys(map(str, refusals)):
-        logger.warning("%s: a part is left out, as %s", path, cause)
+        logger.warning("%s: a part is left out, as %s", name, cause)
     for walk in walks:
-        _flag_unusual(path, walk.gait)
+        _flag_unusual(name, walk.gait)
     return walks
 
 
-def _walks_in(markers: Markers, body: Body) -> Iterator[Walk | SynthGaitError]:
+def _walks_in_file(path: Path, body: Body, options: ReadOptions) -> Iterator[Walk | SynthGaitError]:
+    content = read_file(path, body, options)
+    if isinstance(content, Motion):
+        yield Walk.of(content, body)
+        return
+    if not (stretches := standardize(content, path, options).stretches()):
+        raise MocapError("it is too short, or never shows the pelvis and both feet for a whole stride")
+    for stretch in stretches:
+        yield from _walks_in(stretch, body, WORST_MARKER_M)
+
+
+def _walks_in_skeleton(joints: ArrayLike, fps: float, body: Body) -> Iterator[Walk | SynthGaitError]:
+    for outcome in _walks_in(kinect_markers(np.asarray(joints), fps), body, WORST_KINECT_JOINT_M):
+        if isinstance(outcome, Walk):
+            times_s = outcome.gait.strikes.times_s
+            strides_s = times_s[2:] - times_s[:-2]
+            if len(strides_s) < 2 or strides_s.max() > UNEVEN_STRIDES * strides_s.min():
+                yield MocapError(
+                    "its strides are too few or too uneven to rule out a leg that the sensor lost"
+                )
+                continue
+        yield outcome
+
+
+def _walks_in(markers: Markers, body: Body, worst_m: float) -> Iterator[Walk | SynthGaitError]:
     """Each walk of an unbroken stretch, or in its place the reason that it is none."""
     fit = fit_markers(markers, body)
-    errors_m = np.nanmean(fit.errors_m, axis=0)
-    if misplaced := [column for column in np.argsort(-errors_m) if not errors_m[column] < WORST_MARKER_M]:
-        worst = (f"{fit.markers.landmarks[c].name} by {errors_m[c] * 100:.0f} cm" for c in misplaced[:4])
-        yield MocapError(
-            f"its markers do not fit a human body: they miss {', '.join(worst)}. "
-            "Check that each name is on the right marker, and that none fell off"
-        )
-        return
     try:
+        fit.check_markers(worst_m)
         spans = find_walks(body.joints(fit.motion), FPS)
-    except NotAWalkError as error:
+    except (MocapError, NotAWalkError) as error:
         yield error
         return
     for first, last in spans:
@@ -91,13 +111,13 @@ def _walks_in(markers: Markers, body: Body) -> Iterator[Walk | SynthGaitError]:
             yield error
 
 
-def _flag_unusual(path: Path, gait: Gait) -> None:
+def _flag_unusual(name: str, gait: Gait) -> None:
     cadence, speed = gait.labels["cadence"] or 0, gait.labels["walking_speed"] or 0
     if not USUAL_CADENCE[0] <= cadence <= USUAL_CADENCE[1] or speed > USUAL_TOP_SPEED:
         logger.warning(
             "%s: %.0f steps/min at %.2f m/s is outside the usual range of walking. "
             "If the file's frame rate is wrong, correct it with --rate",
-            *(path, cadence, speed),
+            *(name, cadence, speed),
         )
 
 

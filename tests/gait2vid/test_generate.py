@@ -75,6 +75,7 @@ def test_the_seed_decides_everything_and_the_inputs_order_nothing(tmp_path, body
     assert files_of(tmp_path / "a") == files_of(tmp_path / "b")
     first, other = (load_dataset(tmp_path / folder / "out", split="all", view="side") for folder in "ac")
     assert set(first["prompt"]).isdisjoint(other["prompt"])
+    assert list(first["subject"]) == list(other["subject"])
     assert not any(camera in list(other["camera"]) for camera in first["camera"])
 
 
@@ -83,6 +84,17 @@ def test_a_copied_file_is_used_once(tmp_path, body, caplog):
     (walks / "s777.npz").write_bytes((walks / "s000.npz").read_bytes())
     assert generate_dataset(walks, tmp_path / "out", backend=DepthBackend(), size=SIZE) == 3
     assert "s777.npz: it is a copy of" in caplog.text
+
+
+def test_a_fitted_motion_remembers_who_walked_and_is_no_second_walk(run, tmp_path, body):
+    raw, motions = tmp_path / "raw", tmp_path / "raw/motions"
+    for number, visit in enumerate(["HOA001/M0", "HOA001/M6"]):
+        write_c3d(raw / visit / "gait/gait01.c3d", markers_of(Walker(steps=3 + number).motion(body), body))
+    assert run("fit", raw / "HOA001", "--out", motions)[0] == 0
+    assert len(plan_dataset(raw).videos) == 6
+    generate_dataset(motions, tmp_path / "out", backend=DepthBackend(), size=SIZE)
+    rows = load_dataset(tmp_path / "out", split="all")
+    assert {(row["subject"], row["visit"]) for row in rows} == {("HOA001", "M0"), ("HOA001", "M6")}
 
 
 def test_a_folder_with_other_files_is_left_alone(run, tmp_path, body):

@@ -246,6 +246,9 @@ def test_cohort_look_alikes(motion, body, check, tmp_path):
         ("lab_s01_fast.c3d", ("lab_s01", True, None, None, None)),
         ("Subject3/s2/trial1.c3d", ("subject3", True, None, None, None)),
         ("Ada/walk01.c3d", ("ada", True, None, None, None)),
+        ("AB01/Session 1/Walk 01.c3d", ("ab01", True, None, None, None)),
+        ("Ada/pre_01.c3d", ("ada", True, None, None, None)),
+        ("rub001/0005_normal_walk1_poses.npz", ("rub001", True, None, None, None)),
         ("ada_walk2.c3d", ("ada", True, None, None, None)),
     ],
 )

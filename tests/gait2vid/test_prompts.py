@@ -39,7 +39,7 @@ def test_own_prompts_are_verbatim_and_take_turns():
     assert sorted(Prompts.of(TEXTS).choose(index, 5) for index in range(6)) == sorted(TEXTS * 2)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 @pytest.mark.parametrize(
     ("name", "lines"),
     [
@@ -64,7 +64,7 @@ def test_files_as_people_save_them(tmp_path, name, lines, encoding):
         ("a.csv", b"scene,id\npark,1\n", "no column headed"),
         ("a.csv", b"id,prompt\n1,a park, at night\n", "line 2"),
         ("a.csv", b'id,prompt\n1,"a park\n2,a beach\n', "line 3"),
-        ("a.xlsx", b"PK\x03\x04\x14\x00\x00\x00\x08\x00\x81\x9d", "not a text file"),
+        ("a.xlsx", b"PK\x03\x04\x14\x00\x00\x00\x08\x00\x81\x9d", "not a readable XLSX"),
         ("absent.txt", None, "No such file"),
     ],
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+from threadpoolctl import threadpool_limits
 
 from gait2vid.body.model import NUM_BETAS, Body
 from synthgait_data.cache import cache_root
@@ -41,7 +42,8 @@ def _open_body_file() -> Path:
     if not path.exists():
         from gait2vid.body.rig import build_open_body
 
-        arrays: dict[str, Any] = build_open_body()
+        with threadpool_limits(1):  # or its last bits would depend on which worker came first
+            arrays: dict[str, Any] = build_open_body()
         with atomic_write(path) as file:
             np.savez_compressed(file, **arrays)
     return path

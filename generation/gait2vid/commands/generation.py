@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from gait2vid.commands.options import (
     BodyFile,
-    Inputs,
     MarkerFile,
     Rate,
+    SubjectPattern,
     Unit,
     read_options,
     require_generation,
@@ -44,6 +44,7 @@ Workers = Annotated[
     int | None, Option(min=1, help="Processes, each with its own GPU for vace. By default 1, or all on Ray.")
 ]
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Ray cluster: HOST:PORT, or auto.")]
+Limit = Annotated[int | None, Option(min=1, help="Only the first so many rows.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print the plan, disk and GPU-hours, and make nothing.")]
 Model = Annotated[str | None, Option(help="vace: 14b (the default), 1.3b, a Hub id or a folder.")]
 Steps = Annotated[int | None, Option(help="vace: denoising steps, by default 50.")]
@@ -67,7 +68,13 @@ PoseModel = Annotated[str | None, Option(help="Curation: the Hub id or folder of
 
 
 def generate(
-    inputs: Inputs,
+    inputs: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE_OR_DIR...",
+            help="Recordings; or one dataset of skeletons, which --split, --where and --limit select from.",
+        ),
+    ],
     out: Out = None,
     backend: BackendName = "vace",
     prompt: Prompt = None,
@@ -77,9 +84,10 @@ def generate(
     workers: Workers = None,
     ray: Ray = None,
     dry_run: DryRun = False,
-    subject_pattern: Annotated[
-        str | None, Option(help="A regular expression that finds the subject in each file's path.")
-    ] = None,
+    subject_pattern: SubjectPattern = None,
+    split: Split = "all",
+    where: Where = None,
+    limit: Limit = None,
     terms: Annotated[str | None, Option(help="The terms of use to state in the dataset.")] = None,
     body: BodyFile = None,
     markers: MarkerFile = None,
@@ -101,14 +109,18 @@ def generate(
     options = read_options(markers, unit, rate)
     from gait2vid.generate import generate_dataset, plan_dataset
 
-    maker = _backend(backend, model, steps, guidance, step_cache, offload, compile, device)
-    texts, curator = _prompts(prompt, prompts), _curator(maker, curate, attempts, accept, pose_model)
+    maker = chosen_backend(backend, model, steps, guidance, step_cache, offload, compile, device)
+    texts, curator = (
+        chosen_prompts(prompt, prompts),
+        chosen_curator(maker, curate, attempts, accept, pose_model),
+    )
     job = _given(backend=maker, size=size, seed=seed, body_path=body, subject_pattern=subject_pattern)
+    sources = _rows_or_files(inputs, split, where, limit)
     if dry_run:
-        print(plan_dataset(inputs, options=options, workers=None if ray else workers, **job))
+        print(plan_dataset(sources, options=options, workers=None if ray else workers, **job))
         return
     run = _given(prompts=texts, curation=curator, workers=workers, ray=ray)
-    count = generate_dataset(inputs, _required(out), options=options, terms=terms, **job, **run)
+    count = generate_dataset(sources, _required(out), options=options, terms=terms, **job, **run)
     print(f"{out}: {count} videos")
 
 
@@ -118,7 +130,7 @@ def regenerate(
     split: Split = "all",
     view: View = None,
     where: Where = None,
-    limit: Annotated[int | None, Option(min=1, help="Only the first so many rows.")] = None,
+    limit: Limit = None,
     revision: Revision = None,
     index: Index = None,
     backend: BackendName = "vace",
@@ -153,14 +165,16 @@ def regenerate(
     from gait2vid.regenerate import plan_regeneration, regenerate_dataset
     from gait2vid.video_depth import DepthEstimator
 
-    maker = _backend(backend, model, steps, guidance, step_cache, offload, compile, device)
-    texts, curator = _prompts(prompt, prompts), _curator(maker, curate, attempts, accept, pose_model)
+    maker = chosen_backend(backend, model, steps, guidance, step_cache, offload, compile, device)
+    texts, curator = (
+        chosen_prompts(prompt, prompts),
+        chosen_curator(maker, curate, attempts, accept, pose_model),
+    )
     if not dry_run:
         out = _required(out)
         if backend == "vace" and ray is None:
             maker.check()  # before a remote source is scanned
-    rows = select_rows(source, split, view, where, revision, index)
-    rows = rows.take(min(limit or len(rows), len(rows)))
+    rows = _first(select_rows(source, split, view, where, revision, index), limit)
     job = _given(backend=maker, size=size, new_cameras=new_cameras)
     if dry_run:
         print(plan_regeneration(rows, **job))
@@ -197,6 +211,25 @@ def fidelity(
     )
 
 
+def _rows_or_files(inputs: list[str], split: str, where: Where, limit: int | None) -> Any:
+    from synthgait_data.known import known_datasets
+    from synthgait_data.shards.manifest import MANIFEST_NAME
+
+    first = inputs[0]
+    by_name = not Path(first).exists() and ("://" in first or first.lower() in known_datasets())
+    if len(inputs) == 1 and (by_name or Path(first, MANIFEST_NAME).is_file()):
+        return _first(select_rows(first, split, None, where, None, None), limit)
+    if split != "all" or where or limit:
+        raise SynthGaitError(
+            "--split, --where and --limit select from a dataset of skeletons, not from files."
+        )
+    return inputs
+
+
+def _first(rows: Any, limit: int | None) -> Any:
+    return rows.take(min(limit or len(rows), len(rows)))
+
+
 def _given(**options: Any) -> dict[str, Any]:
     """The options that were set. The others keep the defaults of whatever they are passed to."""
     return {name: value for name, value in options.items() if value is not None}
@@ -208,7 +241,7 @@ def _required(out: str | None) -> str:
     return out
 
 
-def _backend(name: str, *vace_values: Any) -> "Backend":
+def chosen_backend(name: str, *vace_values: Any) -> "Backend":
     from gait2vid.backends.depth import DepthBackend
     from gait2vid.backends.render import RenderBackend
     from gait2vid.backends.vace import VaceBackend
@@ -224,7 +257,7 @@ def _backend(name: str, *vace_values: Any) -> "Backend":
     return RenderBackend() if name == "render" else DepthBackend()
 
 
-def _prompts(text: str | None, path: Path | None) -> "Prompts":
+def chosen_prompts(text: str | None, path: Path | None) -> "Prompts":
     from gait2vid.prompts import Prompts
 
     if text is not None and path is not None:
@@ -232,7 +265,7 @@ def _prompts(text: str | None, path: Path | None) -> "Prompts":
     return Prompts.from_file(path) if path else Prompts.given(text)
 
 
-def _curator(
+def chosen_curator(
     backend: "Backend", curate: bool | None, attempts: int | None, accept: list[str] | None, model: str | None
 ) -> "Curator | bool":
     from gait2vid.curation import Curator, Limits, VitPose

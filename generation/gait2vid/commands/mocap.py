@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from gait2vid.commands.options import BodyFile, Inputs, MarkerFile, Rate, Unit, read_options
+from gait2vid.commands.options import BodyFile, Inputs, MarkerFile, Rate, SubjectPattern, Unit, read_options
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS, UNITS
 
@@ -38,6 +38,7 @@ def labels(
 def fit(
     inputs: Inputs,
     out: Annotated[Path, typer.Option(help="A folder that is new, empty, or holds only fitted motions.")],
+    subject_pattern: SubjectPattern = None,
     body: BodyFile = None,
     markers: MarkerFile = None,
     unit: Unit = None,
@@ -45,16 +46,19 @@ def fit(
 ) -> None:
     """Fit SMPL motion to each walk, and save it as AMASS-style npz."""
     read = _reader(body, markers, unit, rate)
-    from gait2vid.mocap.cohorts import terms_of_recording
+    from gait2vid.mocap.cohorts import describe_recording, terms_of_recording
     from gait2vid.motion_folder import MotionFolder
 
     paths = _files(inputs)
     folder = MotionFolder(out, paths)
 
     def save(path: Path) -> dict[Path, Any]:
-        return folder.save(
-            path, [replace(walk.motion, terms=terms_of_recording(path)) for walk in read(path)]
+        walks, terms, recording = (
+            read(path),
+            terms_of_recording(path),
+            describe_recording(path, subject_pattern),
         )
+        return folder.save(path, [replace(walk.motion, terms=terms, recording=recording) for walk in walks])
 
     for _, saved in _each(paths, save):
         for target, motion in saved.items():

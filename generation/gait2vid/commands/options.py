@@ -24,6 +24,9 @@ Unit = Annotated[
     Literal["m", "cm", "mm"] | None,
     typer.Option("--unit", case_sensitive=False, help="Length unit, where a file lacks it or has it wrong."),
 ]
+SubjectPattern = Annotated[
+    str | None, typer.Option(help="A regular expression that finds the subject in each file's path.")
+]
 Rate = Annotated[float | None, typer.Option("--rate", help="Frames a second, likewise.")]
 
 

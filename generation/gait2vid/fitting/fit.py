@@ -13,11 +13,13 @@ from gait2vid.fitting.points import STATE_SIZE, PosedRig, Rig
 from gait2vid.fitting.solver import SOLES, Frames, calibrate, track
 from gait2vid.kinematics import UPRIGHT, rotation
 from gait2vid.mocap.markers import Markers, fill_gaps
+from gait2vid.mocap.recording import MocapError
 from gait2vid.motion import FPS, Motion
 
 CALIBRATION_FRAMES = 16
 # A long take is tracked in windows, which keeps memory flat. Smoothing reaches less far than the overlap.
 WINDOW_FRAMES, OVERLAP_FRAMES = 300, 15
+WORST_MARKER_M = 0.03  # on average over a walk; in good recordings, none is over half of this
 SEEN_SHARE = 0.9  # of frames, for a part of the body to count as recorded
 
 
@@ -26,6 +28,16 @@ class Fit:
     motion: Motion
     markers: Markers  # at the motion's frame rate
     errors_m: np.ndarray  # (T, M) distance from each marker, NaN where it is unseen
+    floor_m: float  # the floor's height in the recording; in the motion it is 0
+
+    def check_markers(self, worst_m: float = WORST_MARKER_M) -> None:
+        errors_m = np.nanmean(self.errors_m, axis=0)
+        if misplaced := [column for column in np.argsort(-errors_m) if not errors_m[column] < worst_m]:
+            worst = (f"{self.markers.landmarks[c].name} by {errors_m[c] * 100:.0f} cm" for c in misplaced[:4])
+            raise MocapError(
+                f"its markers do not fit a human body: they miss {', '.join(worst)}. "
+                "Check that each name is on the right marker, and that none fell off"
+            )
 
     def cut(self, first: int, last: int) -> Motion:
         """The motion from frame `first` to frame `last`, with the error and coverage of just those."""
@@ -80,7 +92,7 @@ def fit_markers(markers: Markers, body: Body) -> Fit:
     poses[:, 0] = Rotation.from_matrix(frames.headings @ rotation(poses[:, 0])).as_rotvec()
     trans = tracked[:, :3] - rig.rest_joints[0] - [0, 0, floor_m]
     motion = Motion(poses, trans, rig.betas, body.name, markers.duration_s, markers.start_s)
-    return Fit(replace(motion, fit_error_m=float(np.nanmean(errors_m))), sampled, errors_m)
+    return Fit(replace(motion, fit_error_m=float(np.nanmean(errors_m))), sampled, errors_m, floor_m)
 
 
 def _spread(items: np.ndarray, count: int) -> np.ndarray:

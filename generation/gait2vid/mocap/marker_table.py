@@ -12,6 +12,7 @@ from pathlib import Path
 
 from gait2vid.mocap.landmarks import LANDMARKS, SIDES, Landmark
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.tables import Line, read_table
 
 MarkerTable = dict[str, Landmark]
 
@@ -27,28 +28,27 @@ def built_in_tables() -> list[MarkerTable]:
 
 
 def read_marker_table(path: Path) -> MarkerTable:
-    """Rows of `marker,landmark`, with commas, semicolons or tabs. Rows above that header are skipped."""
-    try:
-        lines = path.read_text("utf-8-sig").splitlines()
-    except UnicodeDecodeError:
-        raise SynthGaitError(f"{path}: not UTF-8 text. Save it as CSV UTF-8.") from None
-    rows = [[cell.strip().strip('"').strip() for cell in re.split("[,;\t]", line)] for line in lines]
-    lowered = [[cell.casefold() for cell in row] for row in rows]
-    header = next((i for i, row in enumerate(lowered) if {"marker", "landmark"} <= set(row)), None)
-    if header is None:
-        raise SynthGaitError(f"{path}: a marker table needs the header row 'marker,landmark'.")
-    columns = [lowered[header].index(title) for title in ("marker", "landmark")]
+    """Rows of `marker,landmark`. Rows above that header are skipped."""
+
+    def is_header(line: Line) -> bool:
+        return {"marker", "landmark"} <= {cell.casefold() for cell in line.cells}
+
+    def find_header(lines: list[Line]) -> int | None:
+        return next((place for place, line in enumerate(lines) if is_header(line)), None)
+
+    header, *lines = read_table(path, find_header, "it needs the header row 'marker,landmark'")
+    columns = [[cell.casefold() for cell in header.cells].index(title) for title in ("marker", "landmark")]
     table: MarkerTable = {}
-    for number, row in enumerate(rows[header + 1 :], header + 2):
-        marker, place = (row[column] if column < len(row) else "" for column in columns)
-        if not place or lowered[number - 1] == lowered[header]:
+    for line in lines:
+        marker, place = (line.cells[column] for column in columns)
+        if not place or is_header(line):
             continue
         try:
             for name, landmark in _expand(marker, re.sub(r"\W+", "_", place.casefold())):
                 if table.setdefault(plain_name(name), landmark) != landmark:
                     raise ValueError(f"{marker!r} already has another landmark")
         except ValueError as error:
-            raise SynthGaitError(f"{path}, line {number}: {error}.") from None
+            raise SynthGaitError(f"{path}, line {line.number}: {error}.") from None
     return table
 
 
