@@ -152,7 +152,7 @@ class Loader:
         self._shuffle, self._seed = shuffle, maker.seed
         self._epoch = self._position = self._pass_start = 0
         self._current_pass: object | None = None
-        self._peeked = False
+        self._glances = 0  # passes in a row that have given only their first batch
         self._tasks: list[Task] = []
         self._workers: DataLoader[Any] = DataLoader(
             maker,
@@ -180,7 +180,7 @@ class Loader:
 
     def set_epoch(self, epoch: int) -> None:
         """Choose the next pass's epoch. A position just loaded for that epoch is kept."""
-        if epoch != self._epoch or (self._current_pass is not None and not self._peeked):
+        if epoch != self._epoch or (self._current_pass is not None and self._glances != 1):
             self._seek(epoch, 0)
 
     def state_dict(self) -> dict[str, Any]:
@@ -204,7 +204,7 @@ class Loader:
 
     def __iter__(self) -> Iterator[Batch]:
         # Nothing below runs before the first batch is asked for, so a bare iter() costs no epoch.
-        may_peek, start = not self._peeked, self._next_start()
+        glances, start = self._glances, self._next_start()
         self._seek(*start)
         self._current_pass = this_pass = object()
         steps = list(self._schedule.steps(self._position))
@@ -219,24 +219,24 @@ class Loader:
                 raise result.error
             self._position = step.end
             if result.batch is not None:
-                self._peeked = may_peek and step is steps[0]
+                self._glances = glances + 1 if step is steps[0] else 0
                 yield result.batch
-                self._peeked = False
+                self._glances = 0
             if self._current_pass is not this_pass:
                 raise SynthGaitError("A loader makes one pass at a time, and this one was left for another.")
         self._seek(self._epoch + 1, 0)
 
     def _seek(self, epoch: int, position: int) -> None:
         self._epoch, self._position, self._pass_start, self._current_pass = epoch, position, position, None
-        self._peeked = False
+        self._glances = 0
 
     def _next_start(self) -> tuple[int, int]:
         """The epoch and position of a pass that began now.
 
-        One look at the first batch, perhaps on one rank only, must not use up an epoch. A second in a row
-        does, or a loop around `next(iter(batches))` would get one batch for ever.
+        One look at the first batch, perhaps on one rank only, must not use up an epoch. Further ones in
+        a row do, or a loop around `next(iter(batches))` would get one batch for ever.
         """
-        if self._current_pass is None or self._peeked:
+        if self._current_pass is None or self._glances == 1:
             return self._epoch, self._pass_start
         return self._epoch + 1, 0
 
