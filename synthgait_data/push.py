@@ -1,11 +1,12 @@
 """Uploading a dataset to the Hugging Face Hub, unless its terms forbid that."""
 
 import os
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import HfApi, errors, get_token
+from huggingface_hub import DatasetInfo, HfApi, errors, get_token
 
 from synthgait_data.cards import facts_of
 from synthgait_data.errors import DataError, SourceError, SynthGaitError
@@ -29,7 +30,7 @@ def push_dataset(
         source: A folder, or the name of a built dataset.
         repo: `owner/name`, or a name in your own account. By default the dataset's name.
         public: Let everyone see it. Without this, an existing public repository is refused.
-        replace: Allow a repository that holds something else.
+        replace: Allow a repository that holds something else. Such a one is never made public.
     """
     if isinstance(source, str) and not Path(source, MANIFEST_NAME).is_file():
         # By its name alone, so that nothing is fetched only to be refused.
@@ -46,20 +47,28 @@ def push_dataset(
     if problems := verify_dataset(folder).problems:
         raise DataError(f"{folder} is damaged, so nothing was uploaded. {problems[0]}")
 
-    data = [file.path for file in (*manifest.shards, manifest.index) if file]
+    data = {file.path: file.sha256 for file in (*manifest.shards, manifest.index) if file}
     about = [CARD_NAME, PLOT_NAME, CROISSANT_NAME, CHECKSUMS_NAME, MANIFEST_NAME]
     api = HfApi(token=token, library_name="synthgait-data")
     try:
         address = api.create_repo(repo, repo_type="dataset", private=not public, exist_ok=True)
         repo = address.repo_id
-        found = api.dataset_info(repo)
+        found = api.dataset_info(repo, files_metadata=True)
         if not (public or found.private):
             raise SynthGaitError(f"{repo} exists and is public. Pass --public, or choose another name.")
-        held = {file.rfilename for file in found.siblings or ()} - {".gitattributes"}
-        if not replace and (held - {*data, *about} or _other_manifest(api, repo, held, folder)):
-            raise SynthGaitError(f"{repo} holds other data. Pass --replace, or choose another name.")
+        if other := next(_other_files(api, found, data, about, folder), None):
+            # Replaced files would show too, in the repository's history.
+            if public and found.private:
+                raise SynthGaitError(
+                    f"{repo} is private and holds other data ({other}), which --public would show to "
+                    "everyone. Choose another name."
+                )
+            if not replace:
+                raise SynthGaitError(
+                    f"{repo} holds other data ({other}). Pass --replace, or choose another name."
+                )
         upload = partial(api.upload_folder, repo_id=repo, repo_type="dataset", folder_path=folder)
-        upload(allow_patterns=data, delete_patterns="data/*.tar", commit_message="Add the shards")
+        upload(allow_patterns=list(data), delete_patterns="data/*.tar", commit_message="Add the shards")
         # The manifest goes last, since it is what makes the files a dataset.
         upload(allow_patterns=about, commit_message="Add the card and the manifest")
         if public and found.private:
@@ -85,8 +94,18 @@ def _check_terms(name: str, terms: str) -> None:
         )
 
 
-def _other_manifest(api: HfApi, repo: str, held: set[str], folder: Path) -> bool:
-    if MANIFEST_NAME not in held:
-        return False
-    theirs = Path(str(api.hf_hub_download(repo, MANIFEST_NAME, repo_type="dataset")))
-    return theirs.read_bytes() != (folder / MANIFEST_NAME).read_bytes()
+def _other_files(
+    api: HfApi, found: DatasetInfo, data: dict[str, str], about: list[str], folder: Path
+) -> Iterator[str]:
+    """Those in the repository that an earlier push of this very dataset would not have left."""
+    for file in found.siblings or ():
+        name = file.rfilename
+        if name in data and file.lfs:
+            is_ours = file.lfs.sha256 == data[name]
+        elif (name in data or name in about) and (folder / name).is_file():
+            theirs = Path(str(api.hf_hub_download(found.id, name, repo_type="dataset")))
+            is_ours = theirs.read_bytes() == (folder / name).read_bytes()
+        else:
+            is_ours = name == ".gitattributes"
+        if not is_ours:
+            yield name

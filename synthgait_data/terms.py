@@ -1,17 +1,35 @@
 """Terms of use travel as text: whatever is derived from a dataset repeats its terms word for word."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from functools import cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from datasets import Dataset, IterableDataset
 
-_REFUSAL = re.compile(r"\bno redistribution|\bnot (for |to )?(be )?(redistribut|passed on)", re.IGNORECASE)
+    from synthgait_data.sources.store import Source
+
+_PASSING_ON = re.compile(
+    r"distribut|\bshar(e|ed|e?able|ing)\b(?![- ]alike)|\bpass\w* (\w+ )?on\b"
+    r"|publish|upload|\bhost(ed|ing)?\b",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(
+    r"\b(no|not|nor|never|cannot|dont|non-?(re|dist|shar)\w+)\b|n['\u2019]t\b|prohibit|forbid|disallow"
+    r"|\b(requires?|needs?|only with)\b.*\b(permission|approval|consent)",
+    re.IGNORECASE,
+)
+_PERMISSION = re.compile(r"\b(allowed|permitted|may|free|freely)\b", re.IGNORECASE)
 
 
 def may_be_passed_on(terms: str) -> bool:
-    return not _REFUSAL.search(" ".join(terms.split()))
+    """In doubt, no: a denial covers its sentence, except for a clause that gives leave in so many words."""
+    return not any(
+        _PASSING_ON.search(clause) and _DENIAL.search(clause if _PERMISSION.search(clause) else sentence)
+        for sentence in re.split(r"[.!] (?=[A-Z])", " ".join(terms.replace("_", " ").split()))
+        for clause in sentence.split(";")
+    )
 
 
 def join_terms(terms: Iterable[str | None]) -> str:
@@ -24,17 +42,42 @@ def join_terms(terms: Iterable[str | None]) -> str:
 
 
 def terms_of(parts: "Iterable[Dataset | IterableDataset]") -> str:
-    """Rows that went through a list or pandas have lost their terms, but still know their source."""
-    from synthgait_data.sources.locate import open_source
-    from synthgait_data.sources.members import Member
+    """Rows that went through a list or pandas, or joined another dataset, still know their source."""
+    parts = list(parts)
+    sources = sorted({source for part in parts for source in _sources(part)})
+    read = (_remote_terms(source) if source.is_remote else _terms_at(source) for source in sources)
+    return join_terms([*(part.info.license for part in parts), *read])
 
-    stated, sources = [], set()
-    for part in parts:
-        stated.append(part.info.license)
-        if not part.info.license:
-            sources |= {
-                Member.parse(row["video"]).source for row in part.with_format(None) if row.get("video")
-            }
-    for url, revision, cache in sorted(sources):
-        stated.append(open_source(url, revision=revision or None, cache_dir=cache)[1].terms)
-    return join_terms(stated)
+
+def _terms_at(source: "Source") -> str:
+    from synthgait_data.sources.locate import open_source
+
+    return open_source(source.url, revision=source.revision or None, cache_dir=source.cache)[1].terms
+
+
+_remote_terms = cache(_terms_at)
+
+
+def _sources(part: "Dataset | IterableDataset") -> Iterator["Source"]:
+    """The last three fields of the handles' addresses, read without decoding a row."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from datasets import Dataset
+
+    from synthgait_data.handles import Joints
+    from synthgait_data.shards.rows import MEMBER_KINDS
+    from synthgait_data.sources.members import SEPARATOR, Member
+    from synthgait_data.sources.store import Source
+
+    if not isinstance(part, Dataset):
+        for value in (row.get(name) for row in part.with_format(None) for name in MEMBER_KINDS):
+            address = value.address if isinstance(value, Joints) else value
+            if isinstance(address, str) and SEPARATOR in address:
+                yield Member.parse(address).source
+        return
+    names = [name for name in MEMBER_KINDS if name in part.column_names]
+    for column in part.select_columns(names).with_format("arrow")[:].columns if names else ():
+        if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+            ends = pc.extract_regex(column, f"(?P<end>(?:{SEPARATOR}[^{SEPARATOR}]*){{3}})$").drop_null()
+            for end in pc.struct_field(ends, "end").unique().to_pylist():
+                yield Source(*end.split(SEPARATOR)[1:])

@@ -1,12 +1,12 @@
 import pytest
-from datasets import concatenate_datasets
+from datasets import Dataset, concatenate_datasets
 from huggingface_hub import constants
 
-from synthgait_data import SynthGaitError, load_dataset, prepare_dataset, push_dataset
+from synthgait_data import SynthGaitError, load_dataset, load_manifest, prepare_dataset, push_dataset
 from synthgait_data.cards import facts_of
-from synthgait_data.terms import may_be_passed_on
+from synthgait_data.terms import may_be_passed_on, terms_of
 from synthgait_data.video import Recipe
-from tests.data.standins.samples import flip_bit, folder_contents, make_sample, write_dataset
+from tests.data.standins.samples import flip_bit, folder_contents, make_sample, write_dataset, write_skeletons
 from tests.data.standins.uploads import TOKEN, Repo, UploadHub
 
 RESTRICTED = ["synthgait-19k", "gpjatk", "gpjatk-vace", "pd4t", "pathological-gait"]
@@ -57,6 +57,16 @@ def test_a_public_or_occupied_repository_needs_a_flag(walks, tmp_path, uploads):
     assert uploads.repos["me/walks"].files == folder_contents(smaller) | {".gitattributes": b""}
 
 
+@pytest.mark.parametrize("name", ["README.md", "patients.csv", "data/train-side-00000.tar"])
+def test_someones_file_is_not_overwritten_unasked_and_never_made_public(walks, uploads, name):
+    uploads.repos["lab/x"] = Repo(True, {name: b"theirs"})
+    with pytest.raises(SynthGaitError, match=rf"other data \({name}\). Pass --replace"):
+        push_dataset(walks, "lab/x")
+    with pytest.raises(SynthGaitError, match=rf"\({name}\), which --public would show"):
+        push_dataset(walks, "lab/x", public=True, replace=True)
+    assert uploads.repos["lab/x"] == Repo(True, {name: b"theirs"})
+
+
 def test_mistakes_are_one_message_and_upload_nothing(walks_copy, uploads, monkeypatch, synthgait):
     assert "cannot name a Hub repository" in synthgait("push", walks_copy, "a/b/c d")[0]
     monkeypatch.setenv("HF_TOKEN", "hf_expired")
@@ -100,7 +110,35 @@ def test_the_release_and_clips_prepared_from_it_are_refused(release, walks, tmp_
         ("CC BY 4.0; redistribution allowed.", True),
         ("Internal. NO\nredistribution.", False),
         ("Do not redistribute", False),
+        ("No commercial use or redistribution.", False),
+        ("No commercial use (e.g. sale) or re-distribution", False),
+        ("Redistribution is prohibited.", False),
+        ("Redistribution not permitted", False),
+        ("Redistribution requires written permission.", False),
+        ("Forbidden: sale; distribution.", False),
+        ("Don't redistribute", False),
+        ("no-redistribution", False),
+        ("Non-redistributable", False),
+        ("Must not be shared", False),
+        ("No commercial use; redistribution allowed.", True),
+        ("No clinical use. Share it with anyone.", True),
+        ("No commercial use, share alike.", True),
     ],
 )
 def test_a_users_own_terms(terms, allowed):
     assert may_be_passed_on(terms) == allowed
+
+
+def test_rows_keep_their_terms_in_someone_elses_dataset(tmp_path):
+    own = load_dataset(write_dataset(tmp_path / "own", [make_sample(0)]), split="all")
+    folder = write_dataset(tmp_path / "theirs", [make_sample(1)], terms="No redistribution.")
+    theirs = load_dataset(folder, split="all")
+    joined = concatenate_datasets([own, Dataset.from_pandas(theirs.to_pandas(), features=theirs.features)])
+    for mixed in (joined, joined.to_iterable_dataset(), own.add_item(theirs[0])):
+        assert terms_of([mixed]) == "Be kind. No redistribution."
+    assert terms_of([joined.select([0])]) == "Be kind."
+
+    skeletons = load_dataset(write_skeletons(tmp_path / "skeletons"), split="all")
+    bare = Dataset.from_pandas(skeletons.to_pandas(), features=skeletons.features)
+    for rows in (bare, bare.to_iterable_dataset()):
+        assert terms_of([rows]) == load_manifest(tmp_path / "skeletons").terms

@@ -83,8 +83,12 @@ class UploadHub(_Server):
         return 200, {
             "id": name,
             "private": repo.private,
-            "siblings": [{"rfilename": path} for path in repo.files],
+            "siblings": [self._sibling(path, data) for path, data in repo.files.items()],
         }
+
+    def _sibling(self, path, data):
+        lfs = {"sha256": hashlib.sha256(data).hexdigest(), "size": len(data), "pointerSize": 130}
+        return {"rfilename": path} | ({"lfs": lfs} if path.endswith((".tar", ".parquet")) else {})
 
     def _apply(self, repo, kind, value):
         if kind == "deletedFile":
