@@ -30,7 +30,13 @@ def card_files(manifest: Manifest, index: pa.Table, arrays: ArrayTypes) -> dict[
     if not any(pc.any(pc.list_value_length(index[name]).cast(pa.bool_())).as_py() for name in _STRIKES):
         filled = [name for name in filled if name not in _STRIKES]
     spreads = {with_unit(name): distribution(values, 24) for name, values in measures(index).items()}
-    plot = _plot(spreads, categories(index))
+    # The text in a user's own column may be people's names, which the card must not show.
+    groups = {
+        name: counts
+        for name, counts in categories(index).items()
+        if facts.knows(name) or name in manifest.classes or not pa.types.is_string(index[name].type)
+    }
+    plot = _plot(spreads, groups)
     statistics = {
         "samples": f"{len(index):,}",
         "counts": _counts(index),

@@ -27,11 +27,13 @@ class Facts:
     without_views: str = ""
     """Why `view=` cannot work, and what to use."""
 
+    def knows(self, column: str) -> bool:
+        return column in _read("columns.toml")["standard"] or column in self.columns
+
     def meaning(self, column: str) -> tuple[str, str]:
         """A column's unit, and what it holds."""
         meanings = _read("columns.toml")
-        known = column in meanings["standard"] or column in self.columns
-        unit, meaning = (meanings["standard"] | meanings["other"])[column] if known else _UNKNOWN
+        unit, meaning = (meanings["standard"] | meanings["other"])[column] if self.knows(column) else _UNKNOWN
         return UNITS.get(column, unit), meaning
 
 

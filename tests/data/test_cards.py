@@ -46,7 +46,8 @@ def test_a_users_columns_stay_text_and_take_no_other_datasets_meaning(tmp_path):
     ]
     text = DatasetCard.load(write_dataset(tmp_path, samples, name=MARKUP, card="videos") / "README.md").text
     assert "<script>" not in text and "UPDRS" not in text and r"{{ 7 \* 7 }}" in text
-    assert "<0>" in [node.text for node in ElementTree.parse(tmp_path / "statistics.svg").iter()]
+    drawn = {node.text for node in ElementTree.parse(tmp_path / "statistics.svg").iter()}
+    assert {"score", "side"} <= drawn and not {MARKUP, "<0>"} & drawn
     assert len(datasets.load_dataset(str(tmp_path), split="train")) == 2
 
 
