@@ -14,6 +14,7 @@ from synthgait_data.errors import SynthGaitError
 MAX_FILE_BYTES = 50 << 20
 MAX_CELLS = 5_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
+_QUOTE = "Put text that holds a separator in quotes"
 
 
 class Line(NamedTuple):
@@ -33,13 +34,14 @@ def read_table(path: Path, find_start: FindStart, lacking: str) -> list[Line]:
     table. That tells which separator or sheet is meant. If none is, the error gives `lacking` as the cause.
     """
     is_workbook = path.suffix.lower() in WORKBOOKS
-    found = {}
+    found, unsaved = {}, None
     for name, lines, fault in _sheets(path) if is_workbook else _splittings(read_text(path)):
         lines = [line for line in lines if any(line.cells)]
+        unsaved = unsaved or (is_workbook and fault)
         if (start := find_start(lines)) is not None:
             found[name] = lines[start:], fault
     if not found:
-        raise SynthGaitError(f"Cannot read the table {path}: {lacking}.")
+        raise SynthGaitError(f"Cannot read the table {path}: {unsaved or lacking}.")
     if is_workbook and len(found) > 1:
         raise SynthGaitError(
             f"Cannot read the table {path}: the sheets {', '.join(found)} all fit. Keep one."
@@ -49,10 +51,10 @@ def read_table(path: Path, find_start: FindStart, lacking: str) -> list[Line]:
     for lines, fault in found.values():
         if len(lines[0].cells) == width:
             long = next((line.number for line in lines if any(line.cells[width:])), None)
-            cause = f"line {long} has more cells than the first" if long else fault
+            cause = f"line {long} has more cells than the first. {_QUOTE}" if long else fault
             if not cause:
                 return [Line(number, (cells + [""] * width)[:width]) for number, cells in lines]
-    raise SynthGaitError(f"Cannot read the table {path}: {cause}. Put text that holds a separator in quotes.")
+    raise SynthGaitError(f"Cannot read the table {path}: {cause}.")
 
 
 def read_text(path: Path) -> str:
@@ -84,11 +86,12 @@ def _splittings(text: str) -> Iterator[tuple[str, list[Line], str | None]]:
             for cells in reader:
                 lines.append(Line(reader.line_num, [cell.strip() for cell in cells]))
         except csv.Error as error:
-            fault = f"line {reader.line_num} cannot be split ({error})"
+            fault = f"line {reader.line_num} cannot be split ({error}). {_QUOTE}"
         yield separator, lines, fault
 
 
-def _sheets(path: Path) -> Iterator[tuple[str, list[Line], None]]:
+def _sheets(path: Path) -> Iterator[tuple[str, list[Line], str | None]]:
+    """For each sheet, its lines and any formula that was never worked out."""
     from openpyxl import load_workbook
 
     too_large = SynthGaitError(f"{path} is over the limit for a table, which is {MAX_CELLS:,} cells.")
@@ -96,7 +99,7 @@ def _sheets(path: Path) -> Iterator[tuple[str, list[Line], None]]:
     try:
         if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > 40 * MAX_CELLS:
             raise too_large
-        workbook = load_workbook(data, data_only=True)
+        workbook, typed = load_workbook(data, data_only=True), load_workbook(data)
     except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError, OSError) as error:
         raise SynthGaitError(f"{path} is not a readable XLSX workbook: {error}.") from error
     for sheet in workbook.worksheets:
@@ -107,7 +110,16 @@ def _sheets(path: Path) -> Iterator[tuple[str, list[Line], None]]:
         for merged in sheet.merged_cells.ranges:
             for row in rows[merged.min_row : merged.max_row]:
                 row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-        yield sheet.title, [Line(number, cells) for number, cells in enumerate(rows, 1)], None
+        # A formula that gave an empty text is saved with the type of a text.
+        faults = (
+            f"the formula in {cell.coordinate} of {sheet.title} has no saved value. "
+            "Open the file in a spreadsheet program, and save it"
+            for row in sheet.iter_rows()
+            for cell in row
+            if cell.value is None and cell.data_type == "n"
+            if typed[sheet.title].cell(cell.row, cell.column).data_type == "f"
+        )
+        yield sheet.title, [Line(number, cells) for number, cells in enumerate(rows, 1)], next(faults, None)
 
 
 def _shown(cell: Any) -> str:

@@ -14,8 +14,19 @@ from av.video.reformatter import VideoReformatter
 from synthgait_data.errors import DataError, SynthGaitError
 
 # Containers that hold their own media. Playlists and the like would make FFmpeg open other files.
-_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg"
+_CONTAINERS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf"
 MAX_DECODED_BYTES = 8 << 30
+
+
+def _matroska_length(data: bytes) -> int:
+    """The bytes that an MKV or WebM file says it has, else 0. FFmpeg takes a cut in one for its end."""
+    start = data.find(b"\x18\x53\x80\x67", 0, 256) + 4  # the segment's ID, which its size follows
+    if not data.startswith(b"\x1a\x45\xdf\xa3") or not 4 <= start < len(data):
+        return 0
+    width = 9 - data[start].bit_length()
+    unknown = (1 << 7 * width) - 1  # as a live recording has it
+    size = int.from_bytes(data[start : start + width]) & unknown
+    return 0 if size == unknown else start + width + size
 
 
 class VideoReader:
@@ -46,8 +57,12 @@ class VideoReader:
         stream.codec_context.thread_count = 1
         stream.codec_context.options = {"err_detect": "explode"}
         self._packets = [packet for packet in self._container.demux(stream) if packet.size]
-        declared = len(stream.index_entries)
-        if len(self._packets) < declared or any(packet.is_corrupt for packet in self._packets):
+        # MXF counts its duration in frames.
+        declared = (
+            (stream.duration or 0) if self._container.format.name == "mxf" else len(stream.index_entries)
+        )
+        is_short = len(self._packets) < declared or len(self._data) < _matroska_length(self._data)
+        if is_short or any(packet.is_corrupt for packet in self._packets):
             raise self._damaged(f"{self.name} is cut short or damaged.")
         # AVI keeps decoding times only, so there the decoder's output order gives the frame numbers.
         self._stamped = self._container.format.name != "avi" and all(p.pts is not None for p in self._packets)

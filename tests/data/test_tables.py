@@ -1,3 +1,6 @@
+import re
+import zipfile
+
 import openpyxl
 import pytest
 
@@ -38,3 +41,17 @@ def test_tables_past_the_limits_are_refused(tmp_path):
     for name in ("a.csv", "a.xlsx"):
         with pytest.raises(SynthGaitError, match=f"{name} is over .*limit"):
             read_table(tmp_path / name, under_the_title, "")
+
+
+def test_a_formula_needs_its_saved_value_which_may_be_empty(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["name", "speed", "note"], ["a", "=10/8", '=""']):
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    with pytest.raises(SynthGaitError, match=r"a\.xlsx: the formula in B2 of Sheet has no saved value"):
+        read_table(tmp_path / "a.xlsx", under_the_title, "")
+    with zipfile.ZipFile(tmp_path / "a.xlsx") as old, zipfile.ZipFile(tmp_path / "b.xlsx", "w") as new:
+        for name in old.namelist():
+            text = re.sub(r"8</f><v ?(/>|></v>)", "8</f><v>1.25</v>", old.read(name).decode())
+            new.writestr(name, text.replace('r="C2"', 'r="C2" t="str"'))
+    assert read_table(tmp_path / "b.xlsx", under_the_title, "")[1].cells == ["a", "1.25", ""]

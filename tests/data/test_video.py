@@ -145,6 +145,21 @@ def test_what_is_not_a_whole_video_is_an_error_that_names_it(tmp_path):
             reader.frames()
 
 
+@pytest.mark.parametrize("name", ["clip.mkv", "clip.webm", "clip.mxf"])
+def test_a_file_that_is_cut_between_frames_is_an_error(tmp_path, name):
+    ffmpeg(*PATTERN, "-r", 25, "-frames:v", 20, tmp_path / name)
+    whole = (tmp_path / name).read_bytes()
+    assert len(frames_of(tmp_path / name)) == 20
+    for tenths in range(5, 9):
+        with pytest.raises(DataError, match="walk7 is cut short"):
+            VideoReader(whole[: len(whole) * tenths // 10], "walk7")
+
+
+def test_a_live_recording_states_no_length_and_is_read(tmp_path):
+    ffmpeg(*PATTERN, "-c:v", "libvpx", "-live", 1, tmp_path / "live.webm")
+    assert len(frames_of(tmp_path / "live.webm")) == 40
+
+
 def test_memory_stays_flat_over_many_good_and_bad_clips():
     good = encode_video(np.zeros((6, 480, 832, 3), np.uint8), fps=16, preset="ultrafast")
 
