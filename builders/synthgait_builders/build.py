@@ -1,5 +1,6 @@
 """What all builders share: where a dataset goes, parallel work, and the account of what was left out."""
 
+import json
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,6 +20,8 @@ from synthgait_data.shards import Sample, ShardWriter
 from synthgait_data.splits import natural_order
 
 logger = logging.getLogger(__name__)
+
+_INPUTS_NAME = "inputs.json"
 
 Item = TypeVar("Item")
 Out = str | os.PathLike[str] | None
@@ -60,6 +63,27 @@ class Built:
 class Build:
     writer: ShardWriter
     report: Built
+    _unsaved_inputs: bytes = b""
+
+    def check_inputs(self, inputs: Mapping[str, Mapping[str, str]]) -> None:
+        """Refuse to keep a sample whose inputs have changed. `inputs` are digests, by key and by name."""
+        before = json.loads(self.writer.read_file(_INPUTS_NAME) or "{}")
+        kept = {key: digests for key, digests in before.items() if key in self.writer}
+        for key, digests in kept.items():
+            for name, digest in inputs.get(key, {}).items():
+                if digests.get(name, digest) != digest:
+                    raise SynthGaitError(
+                        f"{name} has changed since {self.report.out} was built from it. "
+                        "Delete that folder, or choose another with --out."
+                    )
+        self._unsaved_inputs = json.dumps({**inputs, **kept}, sort_keys=True).encode()
+        self._save_inputs()
+
+    def _save_inputs(self) -> None:
+        # Not before the first sample, so that a build which keeps nothing leaves nothing.
+        if self._unsaved_inputs and len(self.writer):
+            self.writer.write_file(_INPUTS_NAME, self._unsaved_inputs)
+            self._unsaved_inputs = b""
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
         """The samples among them are stored together or not at all."""
@@ -72,6 +96,7 @@ class Build:
             else:
                 samples.append(outcome)
         self.writer.write(*samples)
+        self._save_inputs()
 
     def add_all(self, results: Iterable[Iterable[Outcome]], total: int, unit: str) -> None:
         for outcomes in tqdm(
@@ -127,7 +152,7 @@ def building(
     with ShardWriter(
         out,
         name=report.name,
-        job={"builder": card, **job},
+        job={"builder": card, **job, **({"name": name} if name else {})},
         terms=terms or facts.terms,
         description="" if name else facts.summary,
         card=card,

@@ -19,7 +19,7 @@ from gait2vid.mocap.standardize import ReadOptions, standardize
 from gait2vid.motion import Motion
 from gait2vid.walks import Walk
 from synthgait_builders.build import Built, Note, Out, Outcome, Skipped, building, destination
-from synthgait_builders.raw import RawFile, raw_files, read_bytes, read_video
+from synthgait_builders.raw import RawFile, digest_of, raw_files, read_bytes, read_video, without_copies
 from synthgait_builders.tsai import TsaiCamera
 from synthgait_data.cards import facts_of
 from synthgait_data.errors import DataError, SynthGaitError
@@ -99,6 +99,7 @@ def build_gpjatk(
     with raw_files(raw, _FILE, "GPJATK files such as Sequences/p1s1/Images/c1_0100.avi") as files:
         sequences = _sequences(files, raw)
         with building(NAME, target, {"body": load_body(body_path).name}) as build:
+            build.check_inputs(dict(pair for sequence in sequences for pair in _inputs(sequence)))
             to_do = []
             for sequence in sequences:
                 sequence.wanted = tuple(
@@ -132,8 +133,11 @@ def _sequences(files: list[RawFile], raw: str | Path) -> list[_Sequence]:
     found: dict[str, _Sequence] = {}
     for text, start, offset in entries:
         name = text.decode().lower()
-        found[name] = _Sequence(name, listed_start=int(start), offset=int(offset))
-    for file in files:
+        listed = _Sequence(name, listed_start=int(start), offset=int(offset))
+        if found.setdefault(name, listed).offset != listed.offset:
+            raise SynthGaitError(f"{lists[0].name} gives {name} two offsets. Remove the wrong entry.")
+    role = ("list", "sequence", "video", "calibration")
+    for file in without_copies(files, lambda file: tuple(file.match[part].lower() for part in role)):
         if name := file.match["sequence"].lower():
             sequence = found.setdefault(name, _Sequence(name))
             if file.match["video"]:
@@ -143,6 +147,19 @@ def _sequences(files: list[RawFile], raw: str | Path) -> list[_Sequence]:
             else:
                 sequence.mocap = file
     return list(found.values())
+
+
+def _inputs(sequence: _Sequence) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each video's key, and digests of all that its sample is made from."""
+    name = sequence.name
+    shared = {f"The offset of {name} in {_LIST}": str(sequence.offset)}
+    if sequence.mocap:
+        shared[f"{name}/MoCap/{name}.c3d"] = digest_of(sequence.mocap)
+    for camera, video in sequence.videos.items():
+        own = {f"{name}/Images/{camera}_SSSS.avi": f"{video.match['start']} {digest_of(video)}"}
+        if calibration := sequence.calibrations.get(camera):
+            own[f"{name}/Calibration/{camera}.xml"] = digest_of(calibration)
+        yield f"{name}_{camera}", shared | own
 
 
 def _unusable(sequence: _Sequence) -> str | None:

@@ -1,56 +1,27 @@
-"""A user's spreadsheet: which column names the videos, which hold labels, and in what units."""
+"""A user's spreadsheet: where its headings are, which column names the videos, and what the others hold."""
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from itertools import product, takewhile
 from pathlib import Path
 from typing import Any
 
+from synthgait_builders.headings import column_of, is_known, names_videos
 from synthgait_data.errors import SynthGaitError
-from synthgait_data.gait import LABELS, UNITS
-from synthgait_data.shards.rows import RESERVED_COLUMNS
-from synthgait_data.tables import Line, read_table
+from synthgait_data.gait import LABELS
+from synthgait_data.tables import WORKBOOKS, Line, read_table
 from synthgait_data.views import VIEWS, canonical_view
 
-_OTHER_NAMES = {
-    "walking_speed": "speed gait_speed velocity",
-    "step_length_mean": "step_length mean_step_length",
-    "step_width_mean": "step_width mean_step_width",
-    "stoop_posture_mean": "stoop stoop_posture stooped_posture",
-    "subject": "subject_id participant participant_id patient patient_id person person_id",
-    "view": "viewpoint camera_view",
-    "walk": "walk_id",
-}
-_KNOWN = {name: name for name in (*LABELS, "split")} | {
-    other: name for name, others in _OTHER_NAMES.items() for other in (name, *others.split())
-}
-_SCALES: dict[str, dict[str, float]] = {
-    "steps/min": {
-        "steps_min": 1,
-        "steps_per_min": 1,
-        "steps_per_minute": 1,
-        "steps_minute": 1,
-        "spm": 1,
-        "steps_s": 60,
-    },
-    "m/s": {"m_s": 1, "mps": 1, "m_sec": 1, "cm_s": 0.01, "cm_sec": 0.01, "km_h": 1 / 3.6, "m_min": 1 / 60},
-    "m": {"m": 1, "cm": 0.01, "mm": 0.001},
-    "leg lengths": {"leg_lengths": 1},
-}
 _SPLITS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 _MISSING = {"", "-", "–", "?", "na", "n/a", "#n/a", "nan", "null"}
-# Besides the standard columns, these steer the loader, regeneration or the viewer.
-_TAKEN = RESERVED_COLUMNS | {
-    "source",
-    "prepared",
-    "frame_times_s",
-    "camera",
-    "ground",
-    "video_start_s",
-    "prompt",
-}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_ENDING = re.compile(r".+\.\d?[a-z]\w{1,3}", re.IGNORECASE)
+_HEAD_IT = "Head the column that names the videos, and no other, 'video'."
+
+VideosOf = Callable[[str], Collection[object]]
 
 
 @dataclass(frozen=True)
@@ -62,36 +33,23 @@ class LabelRow:
     """By column: labels in the units of `UNITS`, `subject`, `view`, `split`, `walk`, and the user's own."""
 
 
-def read_labels(path: Path, is_video: Callable[[str], bool]) -> tuple[list[LabelRow], dict[str, str]]:
-    """The rows, and what each heading was taken for. The column that names most videos is the key."""
-
-    def video_column(lines: list[Line]) -> int | None:
-        named = {(place, cell) for line in lines for place, cell in enumerate(line.cells) if is_video(cell)}
-        # Of equals, the one with file endings: a column of row numbers also fits 1.mp4 and 2.mp4.
-        scores = Counter[int]()
-        for place, cell in sorted(named):
-            scores[place] += 2 + ("." in cell)
-        return max(scores, key=lambda place: scores[place], default=None)
-
-    def header_place(lines: list[Line]) -> int | None:
-        if (column := video_column(lines)) is None:
-            return None
-        first = next(place for place, line in enumerate(lines) if any(map(is_video, line.cells[column:][:1])))
-        worded = [place for place in range(first) if not any(map(_NUMBER.fullmatch, lines[place].cells))]
-        return max(worded, key=lambda place: sum(map(bool, lines[place].cells)), default=None)
-
+def read_labels(path: Path, videos_of: VideosOf) -> tuple[list[LabelRow], dict[str, str]]:
+    """The rows, and what each heading was taken for. `videos_of` gives the videos that a cell may mean."""
     lacking = "no column names any of the videos under a row of headings"
-    header, *lines = read_table(path, header_place, lacking)
-    key = video_column(lines) or 0
+    header, *lines = read_table(path, lambda lines: _header_place(lines, videos_of), lacking)
+    where = f"line {header.number} of {path}"
+    meanings = [column_of(cell or f"column {place + 1}", where) for place, cell in enumerate(header.cells)]
+    key = _key_place(header, lines, [name for name, _ in meanings], videos_of, path)
+    _check_header(header, lines, key, videos_of, path)
+    marks = _decimal_marks(lines, [name for name, _ in meanings], key, path)
     columns, taken_for = {}, {}
-    for place, heading in enumerate(header.cells):
-        name, scale = _column_of(heading or f"column {place + 1}", path)
+    for place, (heading, (name, scale)) in enumerate(zip(header.cells, meanings, strict=True)):
         if place == key and name != "subject":
             continue
         if name in columns:
             raise SynthGaitError(f"{path} has two columns for {name}. Rename or remove {heading!r}.")
         if any(line.cells[place] for line in lines):
-            columns[name], taken_for[heading] = _values(name, scale, lines, place, path), name
+            columns[name], taken_for[heading] = _values(name, scale, marks, lines, place, path), name
     rows = [
         LabelRow(line.number, line.cells[key], {name: values[place] for name, values in columns.items()})
         for place, line in enumerate(lines)
@@ -99,30 +57,74 @@ def read_labels(path: Path, is_video: Callable[[str], bool]) -> tuple[list[Label
     return rows, taken_for
 
 
-def _plain(text: str) -> str:
-    return re.sub(r"\W+", "_", text.casefold()).strip("_")
+def _header_place(lines: list[Line], videos_of: VideosOf) -> int | None:
+    """Above the first video: the line with most known headings, or else the first of several words."""
+    named = {(place, cell) for line in lines for place, cell in enumerate(line.cells) if videos_of(cell)}
+    if not named:
+        return None
+    ((column, _),) = Counter(place for place, _ in sorted(named)).most_common(1)
+    first = next(place for place, line in enumerate(lines) if any(map(videos_of, line.cells[column:][:1])))
+    ranks = {}
+    for place, (_, cells) in enumerate(lines[:first]):
+        if known := sum(map(is_known, cells)):
+            ranks[place] = known, sum(map(bool, cells)), place
+        elif not any(_NUMBER.fullmatch(cell) or _ENDING.fullmatch(cell) for cell in cells):
+            ranks[place] = 0, sum(map(bool, cells)) > 1, -place
+    return max(ranks, key=lambda place: ranks[place], default=None)
 
 
-def _column_of(heading: str, path: Path) -> tuple[str, float]:
-    """The column's name, and for a label what its numbers are multiplied by."""
-    plain, in_brackets = _plain(heading), re.fullmatch(r"(.+?)[(\[].+[)\]]", heading)
-    if plain in _KNOWN:
-        return _KNOWN[plain], 1
-    for other, name in _KNOWN.items():
-        if name in LABELS and plain.startswith(f"{other}_"):
-            scale = _SCALES[UNITS[name]].get(plain.removeprefix(f"{other}_"))
-            if scale:
-                return name, scale
-    if in_brackets and (name := _KNOWN.get(_plain(in_brackets[1]), "")):
-        if name not in LABELS:
-            return name, 1
+def _check_header(header: Line, lines: list[Line], key: int, videos_of: VideosOf, path: Path) -> None:
+    """Unknown headings under a title look just like a row whose video is missing."""
+    if names_videos(header.cells[key]) or sum(map(is_known, header.cells)) > 1:
+        return
+    for number, cells in takewhile(lambda line: not videos_of(line.cells[key]), lines):
+        if sum(map(bool, cells)) > 1 and not (_NUMBER.fullmatch(cells[key]) or _ENDING.fullmatch(cells[key])):
+            raise SynthGaitError(
+                f"Line {header.number} or {number} of {path} may hold the headings. {_HEAD_IT}"
+            )
+
+
+def _key_place(header: Line, lines: list[Line], names: list[str], videos_of: VideosOf, path: Path) -> int:
+    """Row numbers and scores also fit 1.mp4 and 2.mp4, so a heading counts first, and then file endings."""
+    fitting = {
+        place: cells
+        for place, name in enumerate(names)
+        if name not in LABELS
+        and (cells := {line.cells[place] for line in lines if videos_of(line.cells[place])})
+    }
+    headed = [place for place, heading in enumerate(header.cells) if names_videos(heading)]
+    if headed and fitting.keys().isdisjoint(headed):
+        fitting = {place: cells for place, cells in fitting.items() if not all(map(_NUMBER.fullmatch, cells))}
+    if not fitting:
+        column = f"the column {header.cells[headed[0]]!r} names none" if headed else "no column names any"
         raise SynthGaitError(
-            f"The unit in {heading!r} of {path} is unknown. Give it in {UNITS[name]}, or rename the column."
+            f"Under line {header.number} of {path}, {column} of the videos. Correct the names."
         )
-    return f"table_{plain}" if plain in _TAKEN or not plain else plain, 1
+    places = [place for place in headed if place in fitting] or list(fitting)
+    places = [place for place in places if any(map(_ENDING.fullmatch, fitting[place]))] or places
+    key = max(places, key=lambda place: len(fitting[place]))
+    for line, place in product(lines, places):
+        if (others := set(videos_of(line.cells[place]))) and others.isdisjoint(videos_of(line.cells[key])):
+            raise SynthGaitError(
+                f"The columns {header.cells[key]!r} and {header.cells[place]!r} of {path} both name videos, "
+                f"and differ in line {line.number}. {_HEAD_IT}"
+            )
+    return key
 
 
-def _values(name: str, scale: float, lines: list[Line], place: int, path: Path) -> list[Any]:
+def _decimal_marks(lines: list[Line], names: list[str], key: int, path: Path) -> set[str]:
+    """Those that cannot be marks of thousands here, going by numbers such as 1.10 and 0,5."""
+    places = [place for place, name in enumerate(names) if place != key and name not in ("subject", "walk")]
+    cells = (line.cells[place] for line in lines for place in places)
+    plain = "".join(
+        cell for cell in cells if _NUMBER.fullmatch(cell) and not _MAYBE_THOUSANDS.fullmatch(cell)
+    )
+    marks = {"."} if "," not in plain else set() if "." in plain else {","}
+    # A workbook's numbers are no text, and always come with a point.
+    return marks | {"."} if path.suffix.lower() in WORKBOOKS else marks
+
+
+def _values(name: str, scale: float, marks: set[str], lines: list[Line], place: int, path: Path) -> list[Any]:
     cells = [None if line.cells[place].casefold() in _MISSING else line.cells[place] for line in lines]
     given = [(line.number, cell) for line, cell in zip(lines, cells, strict=True) if cell]
 
@@ -150,6 +152,12 @@ def _values(name: str, scale: float, lines: list[Line], place: int, path: Path) 
     # A leading zero or many digits mark an identifier.
     is_numeric = all(_NUMBER.fullmatch(cell) and not re.match(r"0\d|\d{16}", cell) for cell in texts)
     if name in LABELS or (is_numeric and name not in ("subject", "walk")):
+        for number, cell in given:
+            if (grouped := _MAYBE_THOUSANDS.fullmatch(cell)) and grouped[1] not in marks:
+                raise SynthGaitError(
+                    f"Line {number} of {path} has {name} {cell!r}, whose {grouped[1]!r} may mark thousands "
+                    f"or decimals. Write {cell.replace(grouped[1], '')} or {cell.replace(',', '.')}0."
+                )
         whole = name not in LABELS and all(cell.lstrip("+-").isdigit() for cell in texts)
         return converted(
             _NUMBER.fullmatch, int if whole else lambda c: float(c.replace(",", ".")) * scale, "a number"

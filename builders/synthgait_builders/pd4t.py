@@ -19,7 +19,8 @@ from synthgait_builders.build import (
     destination,
     or_skipped,
 )
-from synthgait_builders.raw import RawFile, raw_files, read_bytes
+from synthgait_builders.raw import RawFile, digest_of, raw_files, read_bytes, without_copies
+from synthgait_data.cache import cache_key
 from synthgait_data.errors import DataError, SynthGaitError
 from synthgait_data.shards import Sample
 from synthgait_data.splits import subjects_in_several_splits
@@ -51,10 +52,14 @@ def build_pd4t(
     raw: str | Path, out: Out = None, *, detector: Detector | None = None, workers: int | None = None
 ) -> Built:
     target, finder = destination(NAME, out, raw), detector or Detr()
-    with raw_files(raw, _FILE, "PD4T files such as Videos/Gait/007/14-000123.mp4") as files:
+    with raw_files(raw, _FILE, "PD4T files such as Videos/Gait/007/14-000123.mp4") as found:
+        files = without_copies(found, lambda file: tuple(map(str.lower, file.match.values())))
         trials = _trials(files, raw)
         with building(NAME, target, {"detector": finder.name}) as build:
-            paired = [pair for pair in _paired(trials, files, build) if _key(pair[0], 1) not in build.writer]
+            build.check_inputs(_inputs(trials, files))
+            paired = [
+                pair for pair in _paired(trials, files, build) if _key(pair[0].name, 1) not in build.writer
+            ]
             build.run(lambda pair: or_skipped(pair[1].name, _cut, *pair, finder), paired, "trial", workers)
             for subject in subjects_in_several_splits((trial.subject, trial.split) for trial in trials):
                 build.add([Note(f"subject {subject} is in both train and test. Use leave_one_subject_out.")])
@@ -81,6 +86,19 @@ def _trials(files: list[RawFile], raw: str | Path) -> list[_Trial]:
     return trials
 
 
+def _inputs(trials: list[_Trial], files: list[RawFile]) -> dict[str, dict[str, str]]:
+    """By the key of each trial's first clip."""
+    inputs = {}
+    for file in (file for file in files if file.match["visit"]):
+        subject, visit = file.match["subject"], file.match["visit"]
+        rows = {(trial.split, trial.score) for trial in trials if trial.name == f"{subject}_{visit}"}
+        inputs[_key(f"{subject}_{visit}", 1)] = {
+            f"Videos/Gait/{subject}/{visit}.mp4": digest_of(file),
+            f"The row {visit}_{subject} in Annotations/Gait": cache_key(sorted(rows)),
+        }
+    return inputs
+
+
 def _paired(trials: list[_Trial], files: list[RawFile], build: Build) -> Iterator[tuple[_Trial, RawFile]]:
     rows: dict[str, set[_Trial]] = {}
     for trial in trials:
@@ -95,8 +113,8 @@ def _paired(trials: list[_Trial], files: list[RawFile], build: Build) -> Iterato
             build.add([Skipped(file.name, "its rows in Annotations differ" if found else "it has no score")])
 
 
-def _key(trial: _Trial, number: int) -> str:
-    return f"{trial.name}_clip{number:02d}"
+def _key(trial: str, number: int) -> str:
+    return f"{trial}_clip{number:02d}"
 
 
 def patients_passes(walkers: list[Walker]) -> list[Pass]:
@@ -120,7 +138,7 @@ def _cut(trial: _Trial, file: RawFile, detector: Detector) -> list[Outcome]:
             frames = np.flatnonzero((one.start_s <= reader.times) & (reader.times <= one.end_s))
             pieces = math.ceil(len(frames) * math.prod(reader.size) * 3 / MAX_CLIP_BYTES)
             for piece in np.array_split(frames, pieces):
-                sample = _clip(trial, _key(trial, len(outcomes) + 1), reader, piece, one)
+                sample = _clip(trial, _key(trial.name, len(outcomes) + 1), reader, piece, one)
                 sample.metadata |= {"pass_number": number, "detector": detector.name}
                 outcomes.append(sample)
         if abs(len(reader) - trial.frames) > 0.02 * trial.frames:

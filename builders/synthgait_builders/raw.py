@@ -1,17 +1,19 @@
 """A download as it comes: a folder, an archive, or a folder that holds one. It is only ever read."""
 
+import hashlib
 import os
 import re
 import shutil
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+import xxhash
 from filelock import FileLock
 from tqdm import tqdm
 
@@ -36,17 +38,20 @@ class RawFile:
 
 @contextmanager
 def raw_files(
-    raw: str | Path, pattern: str, what: str, cache_dir: CacheDir = None
+    raw: str | Path, pattern: str, what: str, cache_dir: CacheDir = None, unused: list[str] | None = None
 ) -> Iterator[list[RawFile]]:
     """The files whose path ends in the regular expression `pattern`, in any letter case, at any depth.
 
     Those in an archive are unpacked into the cache for the time of the block. `what` describes them.
+    The names of all other files are added to `unused`.
     """
     raw, wanted = Path(raw).expanduser().absolute(), re.compile(f"(?:^|/)(?:{pattern})$", re.IGNORECASE)
+    unused = [] if unused is None else unused
     if not raw.exists():
         raise SynthGaitError(f"{raw} does not exist.")
     paths = list(_files_in(raw)) if raw.is_dir() else [raw]
     if raw.is_dir() and (found := _matching(paths, raw, wanted)):
+        unused += [path.relative_to(raw).as_posix() for path in paths if not wanted.search(path.as_posix())]
         yield found
         return
     archives = [path for path in paths if path.name.lower().endswith(_ARCHIVES)]
@@ -56,13 +61,15 @@ def raw_files(
         )
     if not archives and raw.is_file():
         raise SynthGaitError(f"{raw} is neither a folder nor a ZIP or tar archive.")
+    unused += [path.relative_to(raw).as_posix() for path in paths if path not in archives]
     # One place for each download, so that what a killed run left is found and removed.
     scratch = cache_root(cache_dir) / "unpacking" / cache_key(raw)
     with FileLock(scratch.with_suffix(".lock")):
         shutil.rmtree(scratch, ignore_errors=True)
         try:
             for archive in archives:
-                _unpack(archive, scratch / archive.relative_to(raw) if len(archives) > 1 else scratch, wanted)
+                folder = scratch / archive.relative_to(raw) if len(archives) > 1 else scratch
+                unused += _unpack(archive, folder, wanted)
             if not (found := _matching(list(_files_in(scratch)), scratch, wanted)):
                 raise DataError(f"{raw} holds no {what}. Is it the right one?")
             yield found
@@ -94,18 +101,25 @@ def _matching(paths: list[Path], root: Path, wanted: re.Pattern[str]) -> list[Ra
     ]
 
 
-def _unpack(archive: Path, folder: Path, wanted: re.Pattern[str]) -> None:
+def _unpack(archive: Path, folder: Path, wanted: re.Pattern[str]) -> list[str]:
+    """Returns the members that were left in it."""
+    unused = []
     try:
         members = tqdm(_members(archive), f"Unpacking {archive.name}", unit="file", delay=1, disable=None)
         for name, source in members:
             parts = PurePosixPath(name.replace("\\", "/").lstrip("/")).parts
             # This also keeps out "..", so nothing lands outside the folder.
-            if wanted.search("/".join(parts)) and not any(_is_clutter(part) or ":" in part for part in parts):
+            if any(map(_is_clutter, parts)):
+                continue
+            if not wanted.search("/".join(parts)) or ":" in name:
+                unused.append("/".join((archive.name, *parts)))
+            else:
                 (target := folder.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as file:
                     shutil.copyfileobj(source, file)
     except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
         raise DataError(f"{archive} cannot be unpacked: {str(error).splitlines()[0].rstrip(':')}.") from error
+    return unused
 
 
 def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -120,6 +134,32 @@ def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
             for member in tar:
                 if member.isfile() and (stream := tar.extractfile(member)):
                     yield member.name, stream
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(_ARCHIVES + _OTHER_ARCHIVES)
+
+
+def digest_of(file: RawFile) -> str:
+    """Empty for one that cannot be read, which is reported when its turn comes."""
+    try:
+        with file.path.open("rb") as source:
+            return hashlib.file_digest(source, xxhash.xxh3_128).hexdigest()
+    except OSError:
+        return ""
+
+
+def without_copies(files: list[RawFile], role: Callable[[RawFile], Hashable]) -> list[RawFile]:
+    """One file for each role. Two that differ are an error, as nothing tells which is right."""
+    found: dict[Hashable, RawFile] = {}
+    for file in files:
+        first = found.setdefault(role(file), file)
+        if first is not file and len({(one.path.name.lower(), digest_of(one)) for one in (first, file)}) > 1:
+            raise SynthGaitError(
+                f"{first.name} and {file.name} stand for the same file, but differ. "
+                "Move one out of the download."
+            )
+    return list(found.values())
 
 
 def read_bytes(path: Path, limit: int = MAX_VIDEO_BYTES) -> bytes:

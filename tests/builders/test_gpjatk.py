@@ -132,6 +132,16 @@ def test_faults_are_named_and_a_second_run_adds_what_was_mended(raw, tmp_path, s
     synthgait(*command)
     assert load_dataset("gpjatk", split="test")["key"] == ["p1s2_c1", "p1s2_c2"]
 
+    shutil.copytree(folder, copy / "backup/p1s2")
+    assert "kept 2 samples" in synthgait(*command)[1]
+    (folder / "Calibration/c1.xml").write_text(calibration_xml("c1", WORKED))
+    assert "c1.xml and backup/p1s2/Calibration/c1.xml stand for the same file" in synthgait(*command)[0]
+    shutil.rmtree(copy / "backup")
+    assert "p1s2/Calibration/c1.xml has changed since" in synthgait(*command)[0]
+    (folder / "Calibration/c1.xml").unlink()
+    listing.write_bytes(listing.read_bytes().replace(b"offset: 0", b"offset: -8"))
+    assert "The offset of p1s2 in ListOfSequences.txt has changed" in synthgait(*command)[0]
+
     listing.unlink()
     assert "no ListOfSequences.txt" in synthgait(*command)[0]
 

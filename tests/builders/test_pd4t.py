@@ -89,3 +89,22 @@ def test_a_bad_or_missing_table_is_named(raw):
     (raw / "Annotations/Gait/test.csv").unlink()
     with pytest.raises(SynthGaitError, match=r"no Annotations/Gait/test\.csv"):
         pd4t.build_pd4t(raw)
+
+
+def test_a_second_run_takes_a_new_score_and_refuses_a_changed_one(raw):
+    def build_with(row):
+        (raw / "Annotations/Gait/test.csv").write_text(f"14-000123_012,41,{row}\n")
+        return pd4t.build_pd4t(raw, detector=WhiteFigureDetector())
+
+    assert build_with("3").samples == 3
+    assert build_with("3\n16-000004_012,41,1").samples == 4
+    with pytest.raises(SynthGaitError, match="The row 14-000123_012 in Annotations/Gait has changed"):
+        build_with("0")
+
+
+@pytest.mark.parametrize("name", ["Videos/Gait/007/14-000123.mp4", "Annotations/Gait/test.csv"])
+def test_two_copies_that_differ_are_refused(raw, name):
+    (copy := raw / "old" / name).parent.mkdir(parents=True)
+    copy.write_bytes(b"another")
+    with pytest.raises(SynthGaitError, match=f"{name} and old/{name} stand for the same file"):
+        pd4t.build_pd4t(raw, detector=WhiteFigureDetector())

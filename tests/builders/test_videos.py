@@ -1,10 +1,12 @@
 import shutil
+import zipfile
 
 import openpyxl
 import pytest
 
 from synthgait_builders.videos import build_videos
-from synthgait_data import SynthGaitError, load_dataset
+from synthgait_data import SynthGaitError, load_dataset, load_manifest
+from synthgait_data.cards import facts_of
 from tests.data.standins.release import walker_video
 from tests.data.standins.samples import folder_contents
 
@@ -123,6 +125,15 @@ def test_what_does_not_pair_or_play_is_named(clips, caplog):
         ("file,cadence\na,100,5\n", "line 2 has more cells"),
         ("a.mp4,100\nc.mp4,90\n", "under a row of headings"),
         ("file,cadence\nx,100\n", "no column names any of the videos"),
+        ("first,second\na,c\nc,a\n", "'first' and 'second' .* differ in line 2"),
+        ("Study,Spring\nName,Tempo\na,1\n", "Line 1 or 2 of .* may hold the headings"),
+        ("file,subject\na,P02\nc,p02\n", "Lines 2 and 3 .* 'P02' and 'p02'"),
+        ("file,subject\na,01\nc,1\n", "Lines 2 and 3 .* '01' and '1'"),
+        ("subject,file\nP01,a\n,c\n", "Line 3 .* has no subject"),
+        ("split,subject,file\ntest,P01,a\n,P02,c\n", "Line 3 .* has no split"),
+        ('file,speed,steps\na,1.10,"8,250"\n', "Line 2 .* '8,250'.* Write 8250 or 8.2500"),
+        ("file;speed;steps\na;1,10;8.250\n", "Line 2 .* '8.250'.* Write 8250 or 8.2500"),
+        ("file,Patient (ward)\na,3\n", "line 1 .* may or may not be the subject"),
     ],
 )
 def test_an_ambiguous_table_is_refused_with_the_cause(clips, text, message):
@@ -152,3 +163,80 @@ def test_without_a_table_names_stay_apart_and_changed_labels_are_not_mixed_in(cl
     shutil.rmtree(tmp_path / "clinic")
     with pytest.raises(SynthGaitError, match="no longer holds"):
         load_dataset("clinic")
+
+
+def put(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(walker_video(10))
+    return folder
+
+
+def column(report, name):
+    return {row["source"]: row[name] for row in load_dataset(report.out, split="all")}
+
+
+@pytest.mark.parametrize(
+    ("text", "name", "values"),
+    [
+        ("No,Video,Speed\n1,2,0.2\n2,1,0.1\n", "walking_speed", [0.1, 0.2]),
+        ("No,Trial,Speed\n1,2.mp4,0.2\n2,21.mp4,2.1\n3,1.mp4,0.1\n", "walking_speed", [0.1, 0.2]),
+        ("Study:,PD,Patient:,all\n\nVideo,Speed,Age,Sex\n1,0.1,,\n2,0.2,,\n", "walking_speed", [0.1, 0.2]),
+        ("Gait study\nVideo,Speed,2023\n1,0.1,7\n2,0.2,8\n", "walking_speed", [0.1, 0.2]),
+        ("video;speed\n1;1,125\n2;0,9\n", "walking_speed", [1.125, 0.9]),
+        ("video,speed\n1,1.125\n2,1.250\n", "walking_speed", [1.125, 1.25]),
+        ("video,Patient (age),Subject (code)\n1,70,A\n2,71,B\n", "patient_age", [70, 71]),
+        ("video,Walk (s),Split (s)\n1,8.1,4\n2,9.2,5\n", "split", ["train", "train"]),
+        ("video,subject,walk\n1,A,1\n2,B,1\n", "walk", ["A/1", "B/1"]),
+        ("video,subject,walk\n1,A,w\n2,A,w\n", "walk", ["w", "w"]),
+        ("video,speed\nD:\\old\\1.mp4,0.1\nD:\\old\\2.mp4,0.2\n", "walking_speed", [0.1, 0.2]),
+    ],
+)
+def test_values_land_on_their_videos_and_in_their_columns(tmp_path, text, name, values):
+    report = build(put(tmp_path / "clips", "1.mp4", "2.mp4", "3.mp4"), text)
+    assert column(report, name) == dict(zip(["1.mp4", "2.mp4"], values, strict=True))
+
+
+def test_row_numbers_do_not_stand_in_for_videos_that_are_missing(tmp_path):
+    with pytest.raises(SynthGaitError, match="the column 'Video' names none of the videos"):
+        build(put(tmp_path / "clips", "1.mp4"), "No,Video\n1,21.mp4\n")
+
+
+@pytest.mark.parametrize("above", ["", "clips/", "C:/study/"])
+def test_a_row_for_another_folder_labels_no_namesake(tmp_path, above):
+    clips = put(tmp_path / "clips", "walk.mp4", "P01/walk.mp4")
+    report = build(clips, f"video,speed\n{above}P01/walk.mp4,1.1\n{above}P02/walk.mp4,0.4\n")
+    assert column(report, "walking_speed") == {"P01/walk.mp4": 1.1}
+    assert report.skipped[f"line 3 of labels.csv ({above}P02/walk.mp4)"].startswith("there is no such video")
+
+
+def test_whatever_may_hold_a_video_is_kept_or_named(tmp_path):
+    clips = put(tmp_path / "clips", "a.ts", "b.MOD", "c.mxf", "d.braw", "notes.txt")
+    with zipfile.ZipFile(clips / "more.zip", "w") as archive:
+        for name in ("e.mp4", "f.braw"):
+            archive.writestr(name, walker_video(10))
+    report = build_videos(clips, tmp_path / "loose")
+    assert (report.samples, sorted(report.skipped)) == (3, ["d.braw", "more.zip"])
+    report = build_videos(clips / "more.zip", tmp_path / "zipped")
+    assert (report.samples, list(report.skipped)) == (1, ["more.zip/f.braw"])
+
+
+def test_a_second_run_adds_a_mended_video_and_refuses_a_replaced_one_or_a_new_name(tmp_path):
+    clips, out = put(tmp_path / "clips", "a.mp4"), tmp_path / "out"
+    (clips / "b.mp4").write_bytes(b"cut")
+    assert build_videos(clips, out).samples == 1
+    assert build_videos(put(clips, "b.mp4"), out).samples == 2
+    with pytest.raises(SynthGaitError, match=r"other settings \(name\)"):
+        build_videos(clips, out, name="clinic")
+    (clips / "b.mp4").write_bytes(walker_video(10)[::-1])
+    with pytest.raises(SynthGaitError, match=r"b\.mp4 has changed since"):
+        build_videos(clips, out)
+
+
+@pytest.mark.parametrize(
+    ("card", "name"), [("pd4t", "Videos/Gait/007/14-000123.mp4"), ("gpjatk", "p1s1/Images/c1_0060.avi")]
+)
+def test_videos_of_a_restricted_dataset_take_its_terms(tmp_path, card, name):
+    folder = (put(tmp_path / "raw", name) / name).parent
+    report = build_videos(folder, tmp_path / "out", terms="CC0.")
+    assert load_manifest(report.out).terms == f"CC0. {facts_of(card).terms}"
