@@ -15,8 +15,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
+from datasets import Dataset
 from datasets.features.features import register_feature
 
+from synthgait_data.errors import SynthGaitError
 from synthgait_data.files import atomic_write
 from synthgait_data.shards.scan import load_npy, load_npz
 from synthgait_data.sources.members import Member, forget, read_member
@@ -127,6 +129,8 @@ class _HandleFeature:
         return self.pa_type
 
     def encode_example(self, value: str | Joints) -> str:
+        if not isinstance(value, str | Joints):
+            raise SynthGaitError("This column holds addresses. For a skeleton, pass row['joints'].address.")
         return value.address if isinstance(value, Joints) else str(value)
 
     def decode_example(self, value: str, token_per_repo_id: object = None) -> Handle | Joints:
@@ -158,6 +162,11 @@ with warnings.catch_warnings():
     register_feature(GaitJoints, "GaitJoints")
 
 HANDLE_FEATURES = {"video": GaitVideo(), "arrays": GaitArrays(), "smpl": GaitArrays(), "joints": GaitJoints()}
+
+
+def holds_skeletons(rows: object) -> bool:
+    """A dataset of videos has the column too, but empty."""
+    return isinstance(rows, Dataset) and "joints" in rows.column_names and rows.data["joints"].null_count == 0
 
 
 def _row_html(row: dict[str, Any]) -> str | None:

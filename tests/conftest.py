@@ -28,6 +28,7 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ENDPOINT_URL="http://127.0.0.1:9",
     SYNTHGAIT_PATHOLOGICAL_GAIT_URL="http://127.0.0.1:9/archive.zip",
+    OMP_NUM_THREADS="1",  # the tests run side by side already
     RAY_USAGE_STATS_ENABLED="0",
     NO_PROXY="127.0.0.1,localhost",
 )

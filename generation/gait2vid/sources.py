@@ -18,6 +18,7 @@ from gait2vid.mocap.formats import find_files
 from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.walks import Walk, read_walks, skeleton_walks
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.handles import holds_skeletons
 from synthgait_data.terms import terms_of
 
 logger = logging.getLogger(__name__)
@@ -83,7 +84,7 @@ def _files(paths: list[Path], options: ReadOptions, subject_pattern: str | None)
 
 
 def _skeleton_rows(parts: list[Dataset]) -> Sources:
-    if not all(isinstance(part, Dataset) and "joints" in part.column_names for part in parts):
+    if not all(map(holds_skeletons, parts)):
         raise SynthGaitError(
             "These rows are not skeletons. For new videos of a dataset's walks, use regenerate."
         )

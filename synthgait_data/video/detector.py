@@ -15,7 +15,7 @@ from synthgait_data.errors import SourceError, require_extra
 DETR_REPO = "facebook/detr-resnet-50"
 _MIN_CONFIDENCE = 0.7
 _SHORT_SIDE, _MAX_LONG_SIDE = 480, 960
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+IMAGENET_MEAN, IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 
 class Detector(Protocol):
@@ -50,7 +50,7 @@ class Detr:
         scale = min(_SHORT_SIDE / min(height, width), _MAX_LONG_SIDE / max(height, width))
         size = max(32, round(width * scale)), max(32, round(height * scale))
         resized = np.asarray(Image.fromarray(frame).resize(size, Image.Resampling.BILINEAR))
-        pixels = torch.from_numpy(((resized / 255 - _IMAGENET_MEAN) / _IMAGENET_STD).astype(np.float32))
+        pixels = torch.from_numpy(((resized / 255 - IMAGENET_MEAN) / IMAGENET_STD).astype(np.float32))
         with torch.inference_mode():
             output = model(pixel_values=pixels[None].permute(0, 3, 1, 2).to(self.device))
         confidence = output.logits[0].softmax(-1)[:, model.config.label2id["person"]].cpu().numpy()

@@ -34,7 +34,9 @@ def serial(tmp_path_factory, walks):
 def python(program, *arguments):
     path = os.pathsep.join([str(ROOT), *sys.path])
     command = [sys.executable, "-c", program, *map(str, arguments)]
-    return subprocess.run(command, env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True)
+    # More threads than the serial run has, which must change nothing.
+    settings = {"PYTHONPATH": path, "OMP_NUM_THREADS": "2"}
+    return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True)
 
 
 JOB = """
