@@ -99,12 +99,14 @@ def main() -> None:
     motions = options.out / "motions"
     if not (motions / f"model-{options.walkers - 1:04}_walk.npz").exists():
         write_motions(motions, options.mocap, options.walkers)
+    seed = even_seed({path.name.partition("_")[0] for path in motions.glob("*.npz")})
     videos = generate_dataset(
         motions,
         options.out / "videos",
         backend=RenderBackend(),
         size=VIDEO_SIZE,
-        seed=even_seed({path.name.partition("_")[0] for path in motions.glob("*.npz")}),
+        seed=seed,
+        split_seed=seed,
         workers=options.workers,
         subject_pattern=r"/([^/_]+)_[^/]*$",
         name="rendered-set",

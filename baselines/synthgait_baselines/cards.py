@@ -50,7 +50,7 @@ It was not validated.
 {{ record }}
 {{ fence }}
 
-The method is from Mehraban et al., "SynthGait-19K", arXiv:2609.08108.
+The method is from {{ paper }}.
 """
 
 
@@ -64,6 +64,7 @@ def write_card(model: Baseline, folder: Path) -> None:
         ModelCardData(library_name="synthgait-data", license="other", tags=["gait", model.kind]),
         template_str=_TEMPLATE,
         name=type(model).__name__,
+        paper=model.paper,
         research_only=RESEARCH_ONLY,
         rendered="render" in provenance["data"]["backends"],
         provenance=provenance,

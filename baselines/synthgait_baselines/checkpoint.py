@@ -102,6 +102,7 @@ class Baseline(nn.Module):
 
     kind: ClassVar[str]
     config_type: ClassVar[type]
+    paper: ClassVar[str] = 'Mehraban et al., "SynthGait-19K", arXiv:2609.08108'
 
     def __init__(self, config: Any) -> None:
         super().__init__()

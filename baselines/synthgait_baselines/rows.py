@@ -20,7 +20,11 @@ Rows: TypeAlias = Dataset
 def as_rows(dataset: Dataset | IterableDataset) -> Rows:
     """A stream is run through once, for its rows. They are handles, so video is still read only when used."""
     if isinstance(dataset, IterableDataset):
-        dataset = Dataset.from_list(list(dataset.with_format(None)), dataset.features, dataset.info)
+        rows = [
+            row | {"joints": row["joints"].address} if row.get("joints") else row
+            for row in dataset.with_format(None)
+        ]
+        dataset = Dataset.from_list(rows, dataset.features, dataset.info)
     if not isinstance(dataset, Dataset):
         raise SynthGaitError(
             f"Expected one split, such as load_dataset(...)['train'], not a {type(dataset).__name__}."

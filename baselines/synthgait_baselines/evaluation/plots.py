@@ -24,7 +24,7 @@ def _panels(figure: Figure, across: str, up: str) -> Iterator[tuple[int, Axes]]:
         yield number, axes
 
 
-def _address(figure: Figure) -> str:
+def data_address(figure: Figure) -> str:
     figure.savefig(image := io.BytesIO(), format="png", dpi=100)
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
 
@@ -35,7 +35,7 @@ def scatter(reference: np.ndarray, estimates: np.ndarray) -> str:
         axes.scatter(x, y, **_DOTS)
         if len(known := x[np.isfinite(x)]):
             axes.axline((known[0], known[0]), slope=1, **_LINE)
-    return _address(figure)
+    return data_address(figure)
 
 
 def bland_altman(reference: np.ndarray, estimates: np.ndarray, table: Mapping[str, Any]) -> str:
@@ -45,7 +45,7 @@ def bland_altman(reference: np.ndarray, estimates: np.ndarray, table: Mapping[st
         for name, style in (("bias", "-"), ("lower", "--"), ("upper", "--")):
             if (level := table["labels"][LABELS[number]][name].value) is not None:
                 axes.axhline(level, linestyle=style, **_LINE)
-    return _address(figure)
+    return data_address(figure)
 
 
 def distributions(labels: Sequence[np.ndarray], names: Sequence[str]) -> str:
@@ -61,4 +61,4 @@ def distributions(labels: Sequence[np.ndarray], names: Sequence[str]) -> str:
     )
     for text in legend.get_texts():
         text.set_parse_math(False)
-    return _address(figure)
+    return data_address(figure)

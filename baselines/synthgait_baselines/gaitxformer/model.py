@@ -18,7 +18,7 @@ from synthgait_baselines.gaitxformer.weights import OFFICIAL_DATASET, VJEPA2, re
 from synthgait_baselines.labels import LabelScale
 from synthgait_data import LABELS, load_dataset
 from synthgait_data.errors import SourceError, SynthGaitError
-from synthgait_data.video.detector import _IMAGENET_MEAN, _IMAGENET_STD
+from synthgait_data.video.detector import IMAGENET_MEAN, IMAGENET_STD
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 def normalise(video: Tensor) -> Tensor:
     """uint8 RGB (B, 3, T, H, W) to float32 with ImageNet's mean and deviation."""
     output = video.to(torch.float32, copy=True)
-    for channel, mean, deviation in zip(output.unbind(1), _IMAGENET_MEAN, _IMAGENET_STD, strict=True):
+    for channel, mean, deviation in zip(output.unbind(1), IMAGENET_MEAN, IMAGENET_STD, strict=True):
         channel.sub_(255 * mean).div_(255 * deviation)
     return output
 

@@ -35,7 +35,7 @@ def fit(task: Task, out: str | os.PathLike[str]) -> dict[str, Any]:
     """Train in the folder `out`, or resume there. Returns the run's length and last validation figures."""
     accelerator = start_accelerator(task.machine)
     folder = RunFolder(Path(out), accelerator.is_main_process, task.saves_frozen_weights)
-    settings = {**task.identity(), "schedule": asdict(task.schedule)}
+    settings = run_settings(task)
     if (result := folder.check(settings)) is not None:
         logger.info("The run in %s has finished already.", out)
         return result
@@ -48,6 +48,10 @@ def fit(task: Task, out: str | os.PathLike[str]) -> dict[str, Any]:
         folder.finish(settings, result)
     accelerator.wait_for_everyone()
     return result
+
+
+def run_settings(task: Task) -> dict[str, Any]:
+    return {**task.identity(), "schedule": asdict(task.schedule)}
 
 
 def start_accelerator(machine: Machine) -> Accelerator:
@@ -94,7 +98,7 @@ class Trainer:
         self.network = self._sharded() if self.sharded else accelerator.prepare_model(task.network)
         self.parameters = [weight for weight in self.network.parameters() if weight.requires_grad]
         self.optimizer = torch.optim.AdamW(
-            self.parameters, weight_decay=task.schedule.weight_decay, fused=True
+            self.parameters, betas=task.betas, weight_decay=task.schedule.weight_decay, fused=True
         )
         self._scaled_optimizer = accelerator.prepare_optimizer(self.optimizer)
 

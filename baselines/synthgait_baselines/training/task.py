@@ -40,6 +40,8 @@ class Task(ABC):
     """What is stored as the run's result."""
     network: nn.Module
     """What is trained: the model, or something that holds it."""
+    betas = (0.9, 0.999)
+    """Adam's."""
     saves_frozen_weights = False
     """In the resume state. Not needed where `start` builds them again as they were."""
 

@@ -1,0 +1,1 @@
+"""PGcGAN: generating and classifying pathological gait, on Kinect skeletons."""

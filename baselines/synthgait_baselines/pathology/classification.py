@@ -1,0 +1,100 @@
+"""Scoring a classifier on people, or on sequences, that nothing was fitted on."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import numpy as np
+import pandas as pd
+from datasets import Dataset, IterableDataset
+from tqdm import tqdm
+
+from synthgait_baselines.pathology.classifier_training import Recipe, fit_classifier
+from synthgait_baselines.pathology.sequences import Walks
+from synthgait_baselines.rows import column
+from synthgait_data.errors import SynthGaitError
+from synthgait_data.files import atomic_write
+from synthgait_data.splits import natural_order
+
+Protocol = Literal["loso", "random"]
+RANDOM_FOLDS = 5
+
+
+def train_classifier(
+    data: Dataset | IterableDataset | Walks,
+    out: str | os.PathLike[str],
+    *,
+    protocol: Protocol = "loso",
+    recipe: Recipe = Recipe(),  # noqa: B008 (frozen)
+    train_subjects: int | None = None,
+) -> dict[str, Any]:
+    """Train a model on all of `data`, and score the recipe by one more for each fold. It resumes.
+
+    `loso` leaves out each subject in turn. `random` leaves out each fifth of the sequences, so that other
+    sensors' views of the same walk are trained on. `train_subjects` keeps only so many of the others.
+    """
+    walks, folder = Walks.read(data), Path(out)
+    if any(column(walks.rows, "synthetic")):
+        raise SynthGaitError("Scores need recorded sequences. To learn from synthetic ones, use --train-on.")
+    folds = list(_folds(walks.subjects, protocol, train_subjects, recipe.seed))
+    fit_classifier(walks, folder, recipe, {"protocol": protocol, "train_subjects": train_subjects})
+    predicted = np.empty(len(walks.walks), object)
+    for number, (train, test) in enumerate(tqdm(folds, "Folds", disable=None), 1):
+        model = fit_classifier(walks.select(train), folder / "folds" / str(number), recipe, {})
+        predicted[test] = model.classify_poses([walks.walks[row].pose for row in test])
+
+    gaits = [walks.gaits[walk.gait] for walk in walks.walks]
+    table = pd.DataFrame({"key": column(walks.rows, "key"), "subject": walks.subjects, "gait": gaits})
+    table["predicted"] = predicted
+    confusion = pd.crosstab(table.gait, table.predicted).reindex(
+        walks.gaits, columns=walks.gaits, fill_value=0
+    )
+    right = (table.gait == table.predicted) * 100
+    by_subject = right.groupby(table.subject).mean()
+    results = {
+        "protocol": protocol,
+        **vars(recipe),
+        "train_subjects": train_subjects,
+        "sequences": len(table),
+        "accuracy": right.mean(),
+        "by_subject": {name: by_subject[name] for name in sorted(by_subject.index, key=natural_order)},
+        "confusion": confusion.to_dict("index"),
+    }
+    files = {
+        "predictions.csv": as_spreadsheet(table),
+        "confusion.csv": as_spreadsheet(confusion.reset_index()),
+        "results.json": json.dumps(results, indent=2),
+    }
+    for name, text in files.items():
+        with atomic_write(folder / name) as file:
+            file.write(text.encode())
+    return results
+
+
+def as_spreadsheet(table: pd.DataFrame) -> str:
+    """CSV in which no name can be taken for a formula."""
+    return table.replace(r"^([=+\-@])", r"'\1", regex=True).to_csv(index=False)
+
+
+def _folds(
+    subjects: Sequence[str], protocol: Protocol, train_subjects: int | None, seed: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The row numbers to train on, and those to score."""
+    if protocol not in get_args(Protocol):
+        raise SynthGaitError(f"The protocols are {' and '.join(get_args(Protocol))}, not {protocol!r}.")
+    if protocol == "random":
+        if train_subjects is not None or len(subjects) < RANDOM_FOLDS:
+            raise SynthGaitError("--protocol random needs five or more sequences, and no --train-subjects.")
+        fold = np.random.default_rng(seed).permutation(len(subjects)) % RANDOM_FOLDS
+        yield from ((np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(RANDOM_FOLDS))
+        return
+    if None in subjects or len(set(subjects)) < 2:
+        raise SynthGaitError("Leaving one subject out needs a subject in every row, and two or more in all.")
+    names = sorted(set(subjects), key=natural_order)
+    if train_subjects is not None and not 0 < train_subjects < len(names):
+        raise SynthGaitError(f"--train-subjects must be from 1 to {len(names) - 1}, not {train_subjects}.")
+    for place, name in enumerate(names):
+        others = (names[place + 1 :] + names[:place])[:train_subjects]
+        yield np.flatnonzero(np.isin(subjects, others)), np.flatnonzero(np.isin(subjects, name))

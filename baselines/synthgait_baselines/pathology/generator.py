@@ -1,0 +1,174 @@
+"""The generators: the paper's, and ours, which draws a gait cycle and walks it."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import normalize, one_hot
+
+from synthgait_baselines.checkpoint import Baseline
+from synthgait_baselines.pathology.cycles import HARMONICS, fourier_basis
+from synthgait_baselines.pathology.sequences import FEWEST_FRAMES, FPS, Walk, body_centred, in_world
+from synthgait_data.errors import SynthGaitError
+from synthgait_data.gait.kinect import JOINTS, PARENTS
+
+Preset = Literal["default", "paper"]
+CHANNELS = 3 * len(JOINTS)
+MOST_FRAMES = 60 * FPS
+TERMS = 2 * HARMONICS + 1
+
+# CHAINS[j, b]: whether bone b lies between the pelvis and joint j. Bone b ends at joint b + 1.
+CHAINS = torch.eye(len(JOINTS))[:, 1:]
+for _ in JOINTS:
+    CHAINS[1:] = torch.eye(len(JOINTS) - 1) + CHAINS[list(PARENTS[1:])]
+
+
+class Scale(nn.Module):
+    """Each value's mean and deviation in the training data."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("deviation", torch.ones(shape))
+
+    def fit(self, values: Tensor, least: float) -> None:
+        self.mean, self.deviation = values.mean(0), values.std(0, correction=0) + least
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean) / self.deviation
+
+    def undo(self, scores: Tensor) -> Tensor:
+        return scores * self.deviation + self.mean
+
+
+class ConvolutionalGenerator(nn.Module):
+    """The paper's: noise shaped like a sequence is encoded, joined with the class, and decoded."""
+
+    FRAMES = 60
+    NOISE = (CHANNELS, FRAMES)
+
+    def __init__(self, classes: int, width: int = 64, latent: int = 32) -> None:
+        super().__init__()
+        self.scale = Scale(len(JOINTS), 3)
+        self.encoder = nn.Sequential(
+            *(nn.Conv1d(CHANNELS, latent, 4, 4), nn.ReLU()),
+            *(nn.Conv1d(latent, latent, self.FRAMES // 4), nn.BatchNorm1d(latent)),
+        )
+        self.decoder = nn.Sequential(nn.ConvTranspose1d(latent + classes, width, self.FRAMES // 4))
+        for _ in range(2):
+            self.decoder.extend([nn.BatchNorm1d(width), nn.ReLU(), nn.Upsample(scale_factor=2)])
+            self.decoder.append(nn.Conv1d(width, width, 5, padding=2))
+        self.decoder.extend([nn.ReLU(), nn.Conv1d(width, CHANNELS, 1)])
+
+    def scores(self, noise: Tensor, classes: Tensor) -> Tensor:
+        """Standardised poses (B, 75, FRAMES), from noise of that shape and one-hot `classes` (B, C)."""
+        return self.decoder(with_classes(self.encoder(noise), 3 * classes))
+
+    def forward(self, noise: Tensor, classes: Tensor, frames: int) -> Tensor:
+        if frames > self.FRAMES:
+            raise SynthGaitError(f"The paper's generator gives at most {self.FRAMES} frames, not {frames}.")
+        return self.scale.undo(self.scores(noise, classes)[..., :frames].mT.unflatten(2, (-1, 3)))
+
+
+def with_classes(sequence: Tensor, classes: Tensor) -> Tensor:
+    return torch.cat([sequence, classes[..., None].expand(-1, -1, sequence.shape[2])], 1)
+
+
+class CycleGenerator(nn.Module):
+    """Decodes a latent and the class to a *description*: a stride's rate, 24 bone lengths (both as
+    logarithms), and a Fourier series for the pelvis and for each bone's direction."""
+
+    FRAMES = 120  # by default
+    LATENT, SIZE = 24, len(JOINTS) + TERMS * CHANNELS
+    NOISE = (LATENT + 2,)  # the last two give the first frame's phase
+    latent_means: Tensor
+    latent_factors: Tensor
+
+    def __init__(self, classes: int, width: int = 192) -> None:
+        super().__init__()
+        self.scale = Scale(self.SIZE)
+        self.decoder = perceptron(self.LATENT + classes, width, self.SIZE)
+        # For each gait, the Gaussian that its training sequences were encoded to.
+        self.register_buffer("latent_means", torch.zeros(classes, self.LATENT))
+        self.register_buffer("latent_factors", torch.zeros(classes, self.LATENT, self.LATENT))
+
+    def describe(self, latent: Tensor, classes: Tensor) -> Tensor:
+        return self.scale.undo(self.decoder(torch.cat([latent, classes], 1)))
+
+    @staticmethod
+    def posed(description: Tensor, basis: Tensor) -> Tensor:
+        """Poses (B, T, 25, 3) at the phases of `basis` (B or 1, T, TERMS)."""
+        lengths, series = description[:, 1 : len(JOINTS)].exp(), description[:, len(JOINTS) :]
+        # Joints last: torch is several times slower along a last axis of three.
+        values = (basis @ series.unflatten(1, (TERMS, -1))).unflatten(2, (3, -1))
+        bones = normalize(values[..., 1:], dim=2) * lengths[:, None, None]
+        return torch.cat([values[..., :1], bones @ CHAINS[1:].T], 3).mT
+
+    def forward(self, noise: Tensor, classes: Tensor, frames: int) -> Tensor:
+        gaits = classes.argmax(1)
+        latent = self.latent_means[gaits] + (self.latent_factors[gaits] @ noise[:, :-2, None])[..., 0]
+        description = self.describe(latent, classes)
+        strides = description[:, :1].exp() * torch.arange(frames) / FPS
+        phase = torch.atan2(noise[:, -2:-1], noise[:, -1:]) + 2 * torch.pi * strides
+        return self.posed(description, fourier_basis(phase))
+
+
+def perceptron(inputs: int, width: int, outputs: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(inputs, width), nn.SiLU(), nn.Linear(width, width), nn.SiLU(), nn.Linear(width, outputs)
+    )
+
+
+@dataclass(frozen=True)
+class GeneratorConfig:
+    preset: Preset
+    gaits: tuple[str, ...]
+
+
+class PGcGAN(Baseline):
+    kind = "pgcgan"
+    config_type = GeneratorConfig
+    paper = '"PGcGAN: Pathological Gait-Conditioned GAN for Human Gait Synthesis", or is our variant of it'
+
+    def __init__(self, config: GeneratorConfig) -> None:
+        super().__init__(config)
+        design = ConvolutionalGenerator if config.preset == "paper" else CycleGenerator
+        self.generator: ConvolutionalGenerator | CycleGenerator = design(len(config.gaits))
+
+    @torch.no_grad()
+    def sample(
+        self, gait: str, numbers: int | range, *, frames: int | None = None, seed: int = 0
+    ) -> np.ndarray:
+        """World joints, float32 (N, frames, 25, 3), in metres at 30 fps, walking along +y with z up.
+
+        Sequence number n of a gait and seed is the same, to rounding, whatever is drawn with it.
+        """
+        if gait not in (gaits := self.config.gaits):
+            raise SynthGaitError(f"This model has no gait {gait!r}. Its gaits are: {', '.join(gaits)}.")
+        frames = self.generator.FRAMES if frames is None else frames
+        numbers = range(numbers) if isinstance(numbers, int) else numbers
+        if not (FEWEST_FRAMES <= frames <= MOST_FRAMES and len(numbers) and seed >= 0):
+            raise SynthGaitError(
+                f"Ask for one or more sequences of {FEWEST_FRAMES} to {MOST_FRAMES} frames, seeded from 0."
+            )
+        shape, index = self.generator.NOISE, gaits.index(gait)
+        noise = [np.random.default_rng([seed, index, n]).standard_normal(shape, np.float32) for n in numbers]
+        classes = one_hot(torch.tensor([index]), len(gaits)).float()
+        chunks = torch.from_numpy(np.stack(noise)).split(64)
+        poses = (self.generator(chunk, classes.expand(len(chunk), -1), frames) for chunk in chunks)
+        return torch.cat([in_world(pose) for pose in poses]).numpy()
+
+    def imitate(self, walks: Sequence[Walk], gaits: Sequence[str], seed: int) -> list[Walk]:
+        """As many of each gait as `walks` has. `gaits` names their classes."""
+        return [
+            Walk(body_centred(joints), gait)
+            for gait, count in sorted(Counter(walk.gait for walk in walks).items())
+            for joints in self.sample(gaits[gait], count, seed=seed)
+        ]
