@@ -10,7 +10,7 @@ from synthgait_baselines.gaitxformer.presets import PRESETS
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("name", ["gaitxformer", "gaitxformer-small", "stt", "adapter"])
+@pytest.mark.parametrize("name", ["gaitxformer", "gaitxformer-small", "stt", "adapter", "pgcgan"])
 def test_each_model_has_a_card(name):
     card = ModelCard.load(ROOT / "cards" / "models" / f"{name}.md")
     assert name.removesuffix("-small") in card.data.tags and RESEARCH_ONLY in card.text
