@@ -125,9 +125,8 @@ def main(paths: list[Path], scratch: Path, grain: int) -> None:
     times |= best_ms(small, len(raw), 30)
     print(f"{len(raw)} clips of {np.mean([len(sample.video) for sample in samples]) / 1e6:.1f} MB")
     for name, milliseconds in times.items():
-        print(
-            f"  {name:18}{milliseconds:8.1f} ms{min(map(times.get, peers)) / milliseconds:8.2f}x the best peer"
-        )
+        ratio = min(map(times.get, peers)) / milliseconds
+        print(f"  {name:18}{milliseconds:8.1f} ms{ratio:8.2f}x the best peer")
     print(f"preparing: {prepare_s:.2f} s a clip")
     for row in prepared:
         size = row["video"].member.size
