@@ -10,6 +10,7 @@ from datasets import Dataset, IterableDataset
 from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS
+from synthgait_data.handles import Video
 from synthgait_data.prepare import row_content
 
 logger = logging.getLogger(__name__)
@@ -59,13 +60,14 @@ def clip_names(rows: Rows) -> dict[str, str]:
 
 def describe(rows: Rows) -> dict[str, Any]:
     """For a run's or a result's record: it tells rendered video from diffused, and holds no path."""
+    videos = [Video(address).member.xxh3 for address in column(rows, "video") if address]
     return {
         "name": rows.info.dataset_name,
         "videos": len(rows),
         "subjects": len(set(column(rows, "subject")) - {None}) or None,
         "backends": sorted(set(column(rows, "backend")) - {None}),
         "terms": rows.info.license,
-        "fingerprint": cache_key(column(rows, "key"), label_array(rows).tobytes()),
+        "fingerprint": cache_key(column(rows, "key"), label_array(rows).tobytes(), *videos),
     }
 
 

@@ -17,6 +17,7 @@ from synthgait_baselines.clinical.severity import leave_one_subject_out
 from synthgait_baselines.evaluation.methods import MethodOptions
 from synthgait_baselines.evaluation.occlusion import CONDITIONS, occluded
 from synthgait_baselines.evaluation.predictions import as_csv, read_predictions
+from synthgait_baselines.evaluation.protocol import Protocol
 from synthgait_baselines.gaitxformer.speed import FastModel
 from synthgait_baselines.rows import label_array
 from synthgait_data import SynthGaitError, load_dataset
@@ -275,3 +276,27 @@ def test_anchors_follow_the_score(synthgait, scored_walks, tmp_path):
     assert (speed["groups"], speed["pairs"], speed["expected_direction"]["value"]) == (12, 8, 1)
     assert speed["spearman"]["high"] < -0.9 and labels["arm_swing"]["spearman"]["value"] is None
     assert f"{speed['spearman']['value']:.2f}" in synthgait(*command)
+
+
+def test_headings_with_their_units_are_read_and_doubtful_ones_refused(tmp_path):
+    (path := tmp_path / "a.csv").write_text("key,Speed (m/s),Stooped posture,note\na,1.2,0.1,x\n")
+    np.testing.assert_array_equal(read_predictions(path)["a"], [np.nan, 1.2, np.nan, np.nan, 0.1, np.nan])
+    for heading in ("cadence_pred", "Step length (cm)"):
+        path.write_text(f"key,cadence,{heading}\na,100,70\n")
+        with pytest.raises(SynthGaitError, match="may or may not hold"):
+            read_predictions(path)
+
+
+def test_a_method_that_lacks_a_label_has_no_mean_to_compare(rows):
+    protocol, reference = Protocol.of(rows, draws=10, seed=0), label_array(rows)
+    partial = reference * [1, 1, 1, 1, 1, np.nan]
+    assert protocol.compare(reference, reference)["mean_r"].value == 0
+    assert protocol.compare(reference, partial)["mean_r"].value is None
+
+
+def test_smpl_files_at_another_rate_than_the_videos_are_not_scored(rows, tmp_path):
+    for row in rows:
+        arrays = row["smpl"].load()
+        np.savez(tmp_path / f"{row['key']}.npz", poses=arrays["poses"], trans=arrays["trans"])
+    with pytest.raises(SynthGaitError, match="store `fps`"):
+        evaluate([tmp_path], rows)

@@ -13,7 +13,7 @@ from synthgait_baselines.prediction.measurement import MeasuredWalker, Window
 from synthgait_baselines.prediction.predictor import window_clip
 from synthgait_data import LABELS, UNITS
 from synthgait_data.torch import loader
-from synthgait_data.video import Recipe, VideoReader
+from synthgait_data.video import Recipe, VideoReader, encode_video
 from synthgait_data.video.tracking import Track
 from tests.baselines.stand_ins import BrightThings, film
 
@@ -174,3 +174,25 @@ def test_the_page_on_a_phone(smoke_run, there_and_back, tmp_path, phone, monkeyp
         assert not [path for path in uploads.rglob("*") if path.is_file()]
     assert address.startswith("http://127.0.0.1:") and not uploads.exists()
     assert not [url for url in asked if not url.startswith((address, "data:", "blob:"))]
+
+
+def test_a_window_is_cropped_to_each_frames_own_box(tmp_path):
+    def bobbing(t):
+        return 20 + 50 * t + 6 * np.sin(4 * np.pi * t)
+
+    with VideoReader(film(tmp_path / "walk.mp4", 2, bobbing, lambda t: 60).read_bytes()) as reader:
+        boxes = np.array([[round(bobbing(t)), 10, round(bobbing(t)) + 20, 70] for t in reader.times])
+        exact = window_clip(reader, Track(reader.times, boxes), 0, 2, Recipe()).float()
+        sparse = Track(reader.times[::10], boxes[::10])
+        errors = [
+            (window_clip(reader, sparse, 0, 2, Recipe(), detector) - exact).abs().mean()
+            for detector in (BrightThings(), None)
+        ]
+    assert errors[0] < errors[1] / 5
+
+
+def test_someone_who_stands_on_a_treadmill_gets_no_numbers(smoke_run, tmp_path):
+    with VideoReader(film(tmp_path / "belt.mp4", 1, lambda t: 100).read_bytes()) as reader:
+        (tmp_path / "still.mp4").write_bytes(encode_video(reader.frames([0] * 60), fps=20))
+    measurement = predict(tmp_path / "still.mp4", smoke_run, treadmill=True)
+    assert not measurement.walkers and "does not move their legs" in str(measurement)

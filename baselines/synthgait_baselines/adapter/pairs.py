@@ -20,7 +20,6 @@ from synthgait_data.torch import loader
 
 _ARRAYS = ("smpl.poses", "smpl.trans", "smpl.betas", "smpl.mocap_framerate")
 _COLUMNS = ("fps", "num_frames", "video_start_s")
-_LONGEST_OVERRUN_S = 0.25
 
 
 class Pair(NamedTuple):
@@ -45,17 +44,15 @@ def read_pairs(rows: Rows, folder: MeshFolder) -> tuple[dict[str, Pair], dict[st
             poses.reshape(-1, 24, 3), trans, betas, body.name, (len(poses) - 1) / fps, fps=float(fps)
         )
         try:
-            estimate = folder.motion(key, batch["fps"][0])
-            pairs[key] = _overlap(estimate, stored, start_s, batch["num_frames"][0] / batch["fps"][0], body)
+            estimate = folder.motion(key, batch["fps"][0], batch["num_frames"][0])
+            pairs[key] = _overlap(estimate, stored, start_s, body)
         except DataError as error:
             causes[key] = str(error)
     return pairs, causes
 
 
-def _overlap(estimate: Motion, stored: Motion, start_s: float, video_s: float, body: Body) -> Pair:
+def _overlap(estimate: Motion, stored: Motion, start_s: float, body: Body) -> Pair:
     """The time that both cover. The video starts at `start_s` of the stored motion, or even before it."""
-    if estimate.duration_s > video_s + _LONGEST_OVERRUN_S:
-        raise DataError(f"its file lasts {estimate.duration_s:.1f} s, and its video {video_s:.1f} s")
     first_s, last_s = max(0, -start_s), min(estimate.duration_s, stored.duration_s - start_s)
     if (frames := int((last_s - first_s) * FPS + 1e-6) + 1) < 4:
         raise DataError("its file ends before the stored motion begins")

@@ -21,6 +21,7 @@ from synthgait_baselines.training.settings import Machine, Schedule
 from synthgait_baselines.training.task import Task
 from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.shards.scan import checksum
 from synthgait_data.torch.batches import Batch
 
 SCHEDULE = Schedule(epochs=10, batch_size=20, learning_rate=1e-3, weight_decay=0.01, anneal=True, clip_norm=1)
@@ -56,7 +57,7 @@ class AdapterTask(Task):
 
     def identity(self) -> dict[str, Any]:
         folder = self._folder
-        files = cache_key([(key, path.stat().st_size) for key, path in folder.files.items()])
+        files = cache_key([(key, checksum(path.read_bytes())) for key, path in folder.files.items()])
         return {"estimates": files, "up": folder.up, "body": folder.body.name, **super().identity()}
 
     def start(self, accelerator: Accelerator, batch_size: int) -> BalancedBatches:

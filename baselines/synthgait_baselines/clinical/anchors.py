@@ -56,7 +56,11 @@ def anchor_figures(
     means = np.bincount(members, values[known], len(groups)) / np.bincount(members, minlength=len(groups))
     weights = counts[:, groups[:, 0]]
     with np.errstate(divide="ignore", invalid="ignore"):
-        figures = {"groups": len(groups), "spearman": Figure.of(_spearman(means, groups[:, 1], weights))}
+        figures: dict[str, Any] = {
+            "missing": int((~known).sum()),
+            "groups": len(groups),
+            "spearman": Figure.of(_spearman(means, groups[:, 1], weights)),
+        }
         if sign is None:
             return figures
         adjacent = (np.diff(groups, axis=0) == [0, 1]).all(1)
@@ -86,11 +90,11 @@ def _spearman(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
 def anchor_tables(result: dict[str, Any]) -> list[Table]:
     rows = []
     for label, found in result["labels"].items():
-        rows.append([NAMES[label], str(found["groups"]), cell(found["spearman"], 2)])
+        rows.append([NAMES[label], str(found["missing"]), str(found["groups"]), cell(found["spearman"], 2)])
         if "pairs" in found:
             within = (cell(found[name], 2) for name in ("expected_direction", "standardised_response_mean"))
             rows[-1] += [str(found["pairs"]), *within]
-    header = ["", "groups", "Spearman", "pairs", "as expected", "SRM"]
+    header = ["", "missing", "groups", "Spearman", "pairs", "as expected", "SRM"]
     notes = [
         "Brackets are 95 % intervals from a bootstrap over participants.",
         *missing_notes(result["missing"]),

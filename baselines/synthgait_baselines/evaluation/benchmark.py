@@ -3,7 +3,7 @@
 import json
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import combinations
 from typing import Any
@@ -111,7 +111,8 @@ def evaluate(
         if isinstance(method, MeshMethod):
             result["reconstruction"] = _reconstruction(method, rows)
         if twins:
-            result["generated"] = _against(protocol, _on_twins(twin_method, rows, twins), own.values)
+            values, causes = _on_twins(twin_method, rows, twins)
+            result["generated"] = {**_against(protocol, values, own.values), "missing": causes}
         if occlusion and isinstance(method, VideoMethod):
             covered = method.under(rows, CONDITIONS, seed)
             result["occlusion"] = {
@@ -191,10 +192,10 @@ def _for_twins(
     return [others[stored.index(method)] if method in stored else method for method in methods]
 
 
-def _on_twins(method: Method, rows: Rows, twins: Rows) -> np.ndarray:
-    """Estimates from the generated videos, each in its parent's place."""
-    found = dict(zip(column(twins, "parent"), checked_estimates(method, twins).values, strict=True))
-    return Estimates.of(rows, found, {}).values
+def _on_twins(method: Method, rows: Rows, twins: Rows) -> tuple[np.ndarray, Mapping[str, str]]:
+    """Estimates from the generated videos, each in its parent's place, and why any is missing."""
+    values, causes = checked_estimates(method, twins)
+    return Estimates.of(rows, dict(zip(column(twins, "parent"), values, strict=True)), {}).values, causes
 
 
 def _reconstruction(method: MeshMethod, rows: Rows) -> dict[str, float] | None:

@@ -26,6 +26,7 @@ logger = logging.getLogger(__name__)
 Up = Literal["auto", "z", "y", "-y"]
 _UP_AXES = {"z": (0, 0, 1), "y": (0, 1, 0), "-y": (0, -1, 0)}
 SHORTEST_TRAVEL_M = 0.3
+LONGEST_OVERRUN_S = 0.25
 RATE_RANGE_HZ = (5, 1000)
 
 
@@ -45,7 +46,7 @@ class MeshFolder:
                 "save their `poses`, `trans` and `betas` with numpy.savez."
             )
 
-    def motion(self, key: str, video_fps: float | None) -> Motion:
+    def motion(self, key: str, video_fps: float | None, video_frames: int | None = None) -> Motion:
         """Stood upright, walking along +x. `DataError` gives the cause where there is no usable file."""
         if (path := self.files.get(key)) is None:
             raise DataError("there is no file for it")
@@ -56,6 +57,11 @@ class MeshFolder:
         except (KeyError, ValueError, TypeError, IndexError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise DataError(f"its file is not SMPL motion: {cause}") from error
+        if video_fps and video_frames and motion.duration_s > video_frames / video_fps + LONGEST_OVERRUN_S:
+            raise DataError(
+                f"its file lasts {motion.duration_s:.1f} s at {motion.fps:.3g} fps, and its video "
+                f"{video_frames / video_fps:.1f} s. If that is not the file's rate, store `fps` in it"
+            )
         return levelled(motion, self.body, self.up)
 
     def _parse(self, arrays: Mapping[str, np.ndarray], video_fps: float) -> Motion:

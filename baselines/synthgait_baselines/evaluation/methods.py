@@ -113,10 +113,10 @@ class MeshMethod:
 
     def estimate(self, rows: Rows) -> Estimates:
         found, causes = {}, {}
-        videos = zip(column(rows, "key"), column(rows, "fps"), strict=True)
-        for key, fps in tqdm(videos, "Labelling", len(rows), delay=2, disable=None):
+        videos = zip(column(rows, "key"), column(rows, "fps"), column(rows, "num_frames"), strict=True)
+        for key, fps, frames in tqdm(videos, "Labelling", len(rows), delay=2, disable=None):
             try:
-                motion = self.folder.motion(key, fps)
+                motion = self.folder.motion(key, fps, frames)
                 found[key] = motion_labels(
                     self.adapter.refine(motion) if self.adapter else motion, self.folder.body
                 )

@@ -11,21 +11,23 @@ import numpy as np
 
 from synthgait_baselines.evaluation.tables import NAMES
 from synthgait_data.errors import SynthGaitError
-from synthgait_data.gait import LABELS
+from synthgait_data.gait import LABELS, UNITS
 from synthgait_data.tables import WORKBOOKS, Line, read_table
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
+_PAPERS = {"stoop_posture_mean": ("stooped posture",)}
 _MISSING = ("", "-", "na", "n/a", "#n/a", "none", "null")
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"[\s_-]+", "", heading.lower())
+    return re.sub(r"[\s_()\[\]-]+", "", heading.lower())
 
 
 _COLUMNS = {"key": "key", "sampleid": "key"} | {
-    _plain(spelling): label
+    _plain(spelling + unit): label
     for label in LABELS
-    for spelling in (label, label.removesuffix("_mean"), NAMES[label])
+    for spelling in (label, label.removesuffix("_mean"), NAMES[label], *_PAPERS.get(label, ()))
+    for unit in ("", UNITS[label])
 }
 
 
@@ -40,6 +42,13 @@ def read_predictions(path: Path) -> dict[str, list[float]]:
     columns = [_COLUMNS.get(_plain(cell)) for cell in header.cells]
     if twice := [name for name in filter(None, columns) if columns.count(name) > 1]:
         raise SynthGaitError(f"{path} has two columns for {twice[0]}.")
+    for cell, name in zip(header.cells, columns, strict=True):
+        alike = [label for spelling, label in _COLUMNS.items() if label != "key" and spelling in _plain(cell)]
+        if alike and not name:
+            raise SynthGaitError(
+                f"The column {cell!r} of {path} may or may not hold the predictions for {alike[0]}, in "
+                f"{UNITS[alike[0]]}. If it does, name it {alike[0]}; if not, remove it."
+            )
     predictions: dict[str, list[float]] = {}
     for line in lines:
         cells, where = dict(zip(columns, line.cells, strict=True)), f"Line {line.number} of {path}"

@@ -74,7 +74,9 @@ class Protocol:
         common = self.preferred & np.isfinite(first) & np.isfinite(second)
         ours, theirs = self._draws(first, common), self._draws(second, common)
         differences = {name: ours[name] - theirs[name] for name in ("r", "mae")} | {"n": ours["n"]}
-        mean_r = self._mean(ours["r"], common) - self._mean(theirs["r"], common)
+        # A label that either method lacks leaves no mean, as it does for that method alone.
+        judged = self.preferred & (np.isfinite(first) & np.isfinite(second)).any(1, keepdims=True)
+        mean_r = self._mean(ours["r"], judged) - self._mean(theirs["r"], judged)
         return {**self._table(differences, self.preferred), "mean_r": Figure.of(mean_r)}
 
     def _draws(self, estimates: np.ndarray, used: np.ndarray) -> dict[str, np.ndarray]:

@@ -26,6 +26,8 @@ SHORTEST_WINDOW_S = 1.5  # the shortest clip of SynthGait-19K
 LONGEST_VIDEO_S, LARGEST_FILE_BYTES = 300, 2 << 30
 LOWEST_FPS = 10
 SMALLEST_WALKER_PX = 48
+_SAME_PERSON = 0.25  # body heights between a box's side and the track's
+_MOVED_LEVELS, _MOVED_SHARE = 25, 0.03
 _NEED_TRAVEL = ("walking_speed", "step_length_mean")
 
 PathLike = str | os.PathLike[str]
@@ -69,7 +71,7 @@ class Predictor:
             walkers: list[MeasuredWalker] = []
             messages = [] if people else ["No walker was found in this video."]
             for person in people:
-                if cause := self._why_not(person):
+                if cause := self._why_not(reader, person):
                     messages.append(
                         f"The person seen from {person.start_s:.1f} to {person.end_s:.1f} s {cause}."
                     )
@@ -86,7 +88,7 @@ class Predictor:
         walks = [(person, None)] if self._treadmill else [(found, found.view) for found in person.passes]
         return [(walk, view) for walk, view in walks if walk.end_s - walk.start_s >= SHORTEST_WINDOW_S]
 
-    def _why_not(self, person: Walker) -> str | None:
+    def _why_not(self, reader: VideoReader, person: Walker) -> str | None:
         width, height = np.median(person.boxes[:, 2:] - person.boxes[:, :2], axis=0)
         if width > height:
             return "is not upright. If the picture lies on its side, rotate it first"
@@ -94,13 +96,15 @@ class Predictor:
             return f"is under {SMALLEST_WALKER_PX} pixels tall"
         if not self._walks(person):
             return f"does not walk straight across the floor for {SHORTEST_WINDOW_S} s"
+        if self._treadmill and not _legs_move(reader, person):
+            return "does not move their legs"
         return None
 
     def _windows(self, reader: VideoReader, person: Walker) -> list[Window]:
         spans = [(walk, view, *span) for walk, view in self._walks(person) for span in window_spans(walk)]
         windows = []
         for walk, view, start_s, end_s in tqdm(spans, "Measuring", leave=False, delay=2, disable=None):
-            clip = window_clip(reader, walk, start_s, end_s, self._fast.model.config.recipe)
+            clip = window_clip(reader, walk, start_s, end_s, self._fast.model.config.recipe, self._detector)
             values = self._fast.estimate(clip[None])[0].tolist()
             labels = {
                 label: None
@@ -120,19 +124,47 @@ def window_spans(walk: Track) -> list[tuple[float, float]]:
 
 
 def window_clip(
-    reader: VideoReader, walk: Track, start_s: float, end_s: float, recipe: Recipe
+    reader: VideoReader,
+    walk: Track,
+    start_s: float,
+    end_s: float,
+    recipe: Recipe,
+    detector: Detector | None = None,
 ) -> torch.Tensor:
-    """uint8 (3, T, H, W), as the loader would give it: at true speed, with black after a short walk's end."""
+    """uint8 (3, T, H, W), as the loader would give it: at true speed, with black after a short walk's end.
+
+    A `detector` finds the walker again in each frame. Models are trained on a box for each frame, whose
+    bobbing shows the steps from the front, and a track has only two a second.
+    """
     inside = np.flatnonzero((start_s - 1e-6 <= reader.times) & (reader.times <= end_s + 1e-6))
     if len(inside) < LOWEST_FPS * (end_s - start_s) / 2:
         raise DataError(f"{reader.name} lacks most of its frames from {start_s:.1f} to {end_s:.1f} s.")
     chosen = inside[choose_frames(reader.times[inside] - reader.times[inside[0]], recipe)]
     distinct, repeats = np.unique(chosen, return_inverse=True)
-    regions = person_regions(walk.boxes_at(reader.times[distinct]), recipe)
-    frames = zip(reader.iter_frames(distinct.tolist()), regions, strict=True)
+    crops = []
+    for frame, box in zip(
+        reader.iter_frames(distinct.tolist()), walk.boxes_at(reader.times[distinct]), strict=True
+    ):
+        found = _nearest(np.reshape(detector([frame])[0], (-1, 5))[:, :4], box) if detector else box
+        crops.append(resample(frame, person_regions(found[None], recipe)[0], recipe))
     clip = np.zeros((recipe.num_frames, recipe.height, recipe.width, 3), np.uint8)
-    clip[: len(chosen)] = np.stack([resample(frame, region, recipe) for frame, region in frames])[repeats]
+    clip[: len(chosen)] = np.stack(crops)[repeats]
     return torch.from_numpy(clip).permute(3, 0, 1, 2)
+
+
+def _nearest(boxes: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The one of `boxes` (N, 4) that lies where the track expects the walker, or else that place."""
+    apart = np.abs(boxes - expected).max(1) / (expected[3] - expected[1])
+    return boxes[apart.argmin()] if len(boxes) and apart.min() < _SAME_PERSON else expected
+
+
+def _legs_move(reader: VideoReader, person: Track) -> bool:
+    """Whether a part of the lower half of their box keeps changing."""
+    still = Track(person.times, np.tile(np.median(person.boxes, axis=0), (len(person.times), 1)))
+    start_s, end_s = window_spans(person)[0]
+    legs = window_clip(reader, still, start_s, end_s, Recipe("person", 32, 64, 48))[:, :, 32:].numpy()
+    shown = legs[:, legs.any((0, 2, 3))]
+    return bool(shown.size) and (np.ptp(shown, axis=1).max(0) > _MOVED_LEVELS).mean() > _MOVED_SHARE
 
 
 def _open(path: Path, name: str, longest_s: float) -> VideoReader:
