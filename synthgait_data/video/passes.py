@@ -29,7 +29,7 @@ _FEWEST_SIGHTINGS = 3
 _FEWEST_LOOKS = 6
 _FOCAL = 0.9  # picture widths: a lens of 58°
 # Swinging limbs move a box's centre by this many body heights, and change its height by this share.
-_SWAY, _BOB = 0.04, 0.03
+_SWAY, _BOB = 0.04, 0.02
 _BEND_COST = 10.0  # in squared deviations of the above
 _THUMBNAIL_SIDE, _STILL_LEVELS = 96, 10
 
