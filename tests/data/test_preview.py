@@ -146,6 +146,8 @@ def test_the_command_serves_only_its_secret_address_until_interrupted(walks):
     command = [
         sys.executable,
         "-c",
+        # A test run that was started in the background hands down an order to ignore the signal.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "from synthgait_data.cli import main; main()",
         "preview",
         walks,
