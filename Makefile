@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test
+.PHONY: demo test stress
 
 demo: .venv/has-generation
 	$(BIN)/synthgait demo
@@ -12,6 +12,10 @@ test: .venv/has-all,dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/pytest -n 2
+
+# Kills, full disks, twin runs and long fuzzing. STRESS_SEED picks other moments.
+stress: .venv/has-all,dev
+	$(BIN)/pytest -n 2 tests/stress
 
 # The marker file's name holds the extras to install.
 .venv/has-%: pyproject.toml constraints.txt
