@@ -1,5 +1,6 @@
 """Writing files so that a reader sees all of one or none of it."""
 
+import errno
 import logging
 import os
 import uuid
@@ -8,8 +9,16 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import unquote
 
 PARTIAL_SUFFIX = ".partial"
+
+
+def local_path(location: str) -> Path | None:
+    """The path that `location` names, as it is or as a file URL. None for any other URL."""
+    if location.startswith("file://"):
+        return Path(unquote(location.removeprefix("file://"))).expanduser()
+    return None if "://" in location else Path(location).expanduser()
 
 
 @contextmanager
@@ -26,6 +35,11 @@ def atomic_write(path: str | os.PathLike[str], *, private: bool = False) -> Iter
         with partial.open("wb") as file:
             yield file
         partial.replace(target)
+    except OSError as error:
+        # Such errors name no file, or one that the user has never heard of.
+        if error.errno in (errno.ENOSPC, errno.EDQUOT) or error.filename == str(partial):
+            raise OSError(error.errno, error.strerror, str(target)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -14,6 +14,7 @@ from tqdm import tqdm
 from synthgait_data.cache import built_dataset_path
 from synthgait_data.cards import facts_of
 from synthgait_data.errors import DataError, SynthGaitError
+from synthgait_data.files import local_path
 from synthgait_data.known import CacheDir, remember_dataset
 from synthgait_data.parallel import ordered_map
 from synthgait_data.shards import Sample, ShardWriter
@@ -63,7 +64,6 @@ class Built:
 class Build:
     writer: ShardWriter
     report: Built
-    _unsaved_inputs: bytes = b""
 
     def check_inputs(self, inputs: Mapping[str, Mapping[str, str]]) -> None:
         """Refuse to keep a sample whose inputs have changed. `inputs` are digests, by key and by name."""
@@ -76,14 +76,8 @@ class Build:
                         f"{name} has changed since {self.report.out} was built from it. "
                         "Delete that folder, or choose another with --out."
                     )
-        self._unsaved_inputs = json.dumps({**inputs, **kept}, sort_keys=True).encode()
-        self._save_inputs()
-
-    def _save_inputs(self) -> None:
-        # Not before the first sample, so that a build which keeps nothing leaves nothing.
-        if self._unsaved_inputs and len(self.writer):
-            self.writer.write_file(_INPUTS_NAME, self._unsaved_inputs)
-            self._unsaved_inputs = b""
+        if (now := {**inputs, **kept}) != before:
+            self.writer.write_file(_INPUTS_NAME, json.dumps(now, sort_keys=True).encode())
 
     def add(self, outcomes: Iterable[Outcome]) -> None:
         """The samples among them are stored together or not at all."""
@@ -96,7 +90,6 @@ class Build:
             else:
                 samples.append(outcome)
         self.writer.write(*samples)
-        self._save_inputs()
 
     def add_all(self, results: Iterable[Iterable[Outcome]], total: int, unit: str) -> None:
         for outcomes in tqdm(
@@ -132,8 +125,8 @@ def destination(name: str, out: Out, raw: Out = None, cache_dir: CacheDir = None
 
 
 def remember(name: str, out: str, cache_dir: CacheDir = None) -> None:
-    if "://" not in out:
-        remember_dataset(name, Path(out).expanduser(), cache_dir)
+    if folder := local_path(out):
+        remember_dataset(name, folder, cache_dir)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from synthgait_data.cache import cache_key, cache_root
 from synthgait_data.errors import SourceError
-from synthgait_data.files import write_to_cache
+from synthgait_data.files import local_path, write_to_cache
 from synthgait_data.known import find_dataset, known_datasets
 from synthgait_data.shards.manifest import MANIFEST_NAME, Manifest
 from synthgait_data.sources.http import HttpStore
@@ -87,9 +87,8 @@ def open_source(
 
 def _url_of(name: str | os.PathLike[str], cache_dir: str | os.PathLike[str] | None) -> str:
     text = os.fspath(name)
-    if "://" in text and not text.startswith("file://"):
+    if (folder := local_path(text)) is None:
         return text.rstrip("/")
-    folder = Path(text.removeprefix("file://")).expanduser()
     if isinstance(name, str) and not (folder / MANIFEST_NAME).is_file():
         if text.lower() in HUB_DATASETS:
             return HUB_PREFIX + HUB_DATASETS[text.lower()]

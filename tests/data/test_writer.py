@@ -1,5 +1,6 @@
 import pickle
 import random
+import shutil
 import signal
 import subprocess
 
@@ -11,6 +12,7 @@ from huggingface_hub import DatasetCard
 
 from synthgait_data import LABELS, SynthGaitError, load_dataset, load_manifest, shard_urls, verify_dataset
 from synthgait_data.shards import ShardWriter
+from synthgait_data.shards.folder import Folder
 from tests.data.standins.samples import flip_bit, folder_contents, make_sample, write_dataset
 
 SMALL_SHARDS = {"shard_bytes": 30_000}
@@ -122,9 +124,33 @@ def test_another_job_and_the_release_are_refused_untouched(walks_copy, release_c
         assert folder_contents(folder) == before
 
 
-def test_two_writers_cannot_share_a_folder(tmp_path):
-    with ShardWriter(tmp_path, name="walks", job={}), pytest.raises(SynthGaitError, match="Another run"):
-        ShardWriter(tmp_path, name="walks", job={}).__enter__()
+def test_two_writers_cannot_share_a_folder_under_another_name_or_cache(tmp_path, monkeypatch):
+    (tmp_path / "link").symlink_to(tmp_path / "out")
+    with ShardWriter(tmp_path / "out", name="walks", job={}):
+        monkeypatch.setenv("SYNTHGAIT_CACHE", str(tmp_path / "a colleague's cache"))
+        for name in ("out", "link"):
+            with pytest.raises(SynthGaitError, match="Another run"):
+                ShardWriter(tmp_path / name, name="walks", job={}).__enter__()
+
+
+def test_a_second_run_adds_its_terms_and_takes_none_away(walks_copy):
+    for terms in ("No redistribution.", "Be kind."):
+        write_dataset(walks_copy, [], terms=terms)
+        assert load_manifest(walks_copy).terms == "Be kind. No redistribution."
+
+
+def test_a_run_that_makes_nothing_leaves_nothing_but_spares_what_was_there(walks_copy, tmp_path):
+    with ShardWriter(tmp_path / "new", name="walks", job={}) as writer:
+        writer.write_file("notes.json", b"{}")
+    assert not (tmp_path / "new").exists()
+    shutil.rmtree(walks_copy / "data")
+    write_dataset(walks_copy, [])
+    assert verify_dataset(write_dataset(walks_copy, [make_sample(0)])).samples == 1
+
+
+def test_a_url_that_is_a_pattern_is_refused():
+    with pytest.raises(SynthGaitError, match="may not hold"):
+        ShardWriter("memory://walks[12]", name="walks", job={})
 
 
 def test_a_writer_left_by_an_exception_publishes_nothing(tmp_path):
@@ -149,7 +175,7 @@ def test_the_result_does_not_depend_on_order_or_on_growing_in_stages(tmp_path):
 def test_stopping_after_any_write_loses_and_doubles_nothing(tmp_path, monkeypatch):
     samples = [make_sample(3 * i) for i in range(5)]
     expected = folder_contents(write_dataset(tmp_path / "straight", samples, **SMALL_SHARDS))
-    store = ShardWriter._store
+    store = Folder.store
     for allowed in range(1, 100):
         # Growing a finished dataset at its front also makes the writer unpack shards.
         out = write_dataset(tmp_path / str(allowed), samples[2:], **SMALL_SHARDS)
@@ -162,7 +188,7 @@ def test_stopping_after_any_write_loses_and_doubles_nothing(tmp_path, monkeypatc
                 raise Interrupted
 
         with monkeypatch.context() as patch:
-            patch.setattr(ShardWriter, "_store", store_then_stop)
+            patch.setattr(Folder, "store", store_then_stop)
             try:
                 write_dataset(out, samples, **SMALL_SHARDS)
                 break
@@ -182,7 +208,7 @@ def test_a_killed_writer_resumes(tmp_path, python):
 import os, signal, sys
 from synthgait_data.shards import ShardWriter
 from tests.data.standins.samples import make_sample
-with ShardWriter(sys.argv[1], name="walks", job={"seed": 0}) as writer:
+with ShardWriter(sys.argv[1], name="walks", job={"seed": 0}, terms="Be kind.") as writer:
     for number in range(3):
         writer.write(make_sample(number))
     os.kill(os.getpid(), signal.SIGKILL)
