@@ -12,6 +12,7 @@ from typing import BinaryIO
 from urllib.parse import unquote
 
 PARTIAL_SUFFIX = ".partial"
+FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
 def local_path(location: str) -> Path | None:
@@ -37,7 +38,7 @@ def atomic_write(path: str | os.PathLike[str], *, private: bool = False) -> Iter
         partial.replace(target)
     except OSError as error:
         # Such errors name no file, or one that the user has never heard of.
-        if error.errno in (errno.ENOSPC, errno.EDQUOT) or error.filename == str(partial):
+        if error.errno in FULL_DISK or error.filename == str(partial):
             raise OSError(error.errno, error.strerror, str(target)) from error
         raise
     finally:

@@ -2,7 +2,10 @@
 
 import csv
 import io
+import json
+import math
 import re
+import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from datetime import date, time
@@ -14,6 +17,7 @@ from synthgait_data.errors import SynthGaitError
 MAX_FILE_BYTES = 50 << 20
 MAX_CELLS = 5_000_000
 WORKBOOKS = (".xlsx", ".xlsm")
+_MERGED = re.compile(rb'mergeCell ref="([^"]*)"')
 _QUOTE = "Put text that holds a separator in quotes"
 
 
@@ -52,15 +56,22 @@ def read_table(path: Path, find_start: FindStart, lacking: str) -> list[Line]:
         if len(lines[0].cells) == width:
             long = next((line.number for line in lines if any(line.cells[width:])), None)
             cause = f"line {long} has more cells than the first. {_QUOTE}" if long else fault
+            if width * len(lines) > MAX_CELLS:
+                raise _too_large(path)
             if not cause:
                 return [Line(number, (cells + [""] * width)[:width]) for number, cells in lines]
     raise SynthGaitError(f"Cannot read the table {path}: {cause}.")
 
 
+def decode_text(data: bytes, errors: str = "strict") -> str:
+    """UTF-8 or UTF-16, with or without a byte order mark. Every line ends in a line feed alone."""
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), errors).read()
+
+
 def read_text(path: Path) -> str:
     try:
-        return io.TextIOWrapper(io.BytesIO(_read_bytes(path)), "utf-8-sig").read()
-    except UnicodeDecodeError:
+        return decode_text(_read_bytes(path))
+    except UnicodeError:
         raise SynthGaitError(
             f"{path} is not a text file in UTF-8. Save it as UTF-8 (in Excel, CSV UTF-8 or XLSX)."
         ) from None
@@ -75,6 +86,10 @@ def _read_bytes(path: Path) -> bytes:
     if len(data) > MAX_FILE_BYTES:
         raise SynthGaitError(f"{path} is over {MAX_FILE_BYTES >> 20} MB, the limit for a table.")
     return data
+
+
+def _too_large(path: Path) -> SynthGaitError:
+    return SynthGaitError(f"{path} is over the limit for a table, which is {MAX_CELLS:,} cells.")
 
 
 def _splittings(text: str) -> Iterator[tuple[str, list[Line], str | None]]:
@@ -94,17 +109,20 @@ def _sheets(path: Path) -> Iterator[tuple[str, list[Line], str | None]]:
     """For each sheet, its lines and any formula that was never worked out."""
     from openpyxl import load_workbook
 
-    too_large = SynthGaitError(f"{path} is over the limit for a table, which is {MAX_CELLS:,} cells.")
     data = io.BytesIO(_read_bytes(path))
     try:
-        if sum(member.file_size for member in zipfile.ZipFile(data).infolist()) > 40 * MAX_CELLS:
-            raise too_large
-        workbook, typed = load_workbook(data, data_only=True), load_workbook(data)
-    except (zipfile.BadZipFile, KeyError, ValueError, TypeError, SyntaxError, OSError) as error:
-        raise SynthGaitError(f"{path} is not a readable XLSX workbook: {error}.") from error
+        if _is_too_large(zipfile.ZipFile(data)):
+            raise _too_large(path)
+        with warnings.catch_warnings(action="ignore"):  # about styles and other parts that are not read
+            workbook, typed = load_workbook(data, data_only=True), load_workbook(data)
+    except SynthGaitError:
+        raise
+    except Exception as error:  # openpyxl has no errors of its own for damage
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise SynthGaitError(f"{path} is not a readable XLSX workbook: {cause}.") from error
     for sheet in workbook.worksheets:
         if sheet.max_row * sheet.max_column > MAX_CELLS:
-            raise too_large
+            raise _too_large(path)
         rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
         # A cell that is merged down several rows, as a subject's often is, speaks for each.
         for merged in sheet.merged_cells.ranges:
@@ -120,6 +138,16 @@ def _sheets(path: Path) -> Iterator[tuple[str, list[Line], str | None]]:
             if typed[sheet.title].cell(cell.row, cell.column).data_type == "f"
         )
         yield sheet.title, [Line(number, cells) for number, cells in enumerate(rows, 1)], next(faults, None)
+
+
+def _is_too_large(workbook: zipfile.ZipFile) -> bool:
+    """Before openpyxl reads it, which makes an object of every cell in a merged range."""
+    from openpyxl.worksheet.cell_range import CellRange
+
+    if sum(member.file_size for member in workbook.infolist()) > 40 * MAX_CELLS:
+        return True
+    merged = (found for name in workbook.namelist() for found in _MERGED.findall(workbook.read(name)))
+    return sum(math.prod(CellRange(text.decode()).size.values()) for text in merged) > MAX_CELLS
 
 
 def _shown(cell: Any) -> str:

@@ -1,9 +1,7 @@
 """GPJATK (Kwolek et al. 2019): four calibrated cameras, labelled from synchronised motion capture."""
 
-import os
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +17,15 @@ from gait2vid.mocap.standardize import ReadOptions, standardize
 from gait2vid.motion import Motion
 from gait2vid.walks import Walk
 from synthgait_builders.build import Built, Note, Out, Outcome, Skipped, building, destination
-from synthgait_builders.raw import RawFile, digest_of, raw_files, read_bytes, read_video, without_copies
+from synthgait_builders.gpjatk_layout import (
+    CAMERAS,
+    FILE_PATTERN,
+    Sequence,
+    find_sequences,
+    input_digests,
+    why_unusable,
+)
+from synthgait_builders.raw import RawFile, raw_files, read_bytes, read_video
 from synthgait_builders.tsai import TsaiCamera
 from synthgait_data.cards import facts_of
 from synthgait_data.errors import DataError, SynthGaitError
@@ -29,37 +35,12 @@ from synthgait_data.shards import Sample
 from synthgait_data.views import view_at
 
 NAME = "gpjatk"
-CAMERAS = ("c1", "c2", "c3", "c4")
 VIDEO_FPS, MOCAP_HZ = 25, 100
 _SAMPLES_A_FRAME = MOCAP_HZ // VIDEO_FPS
 BENCHMARK_VIDEOS = 608
-_LIST = "ListOfSequences.txt"
-_FILE = (
-    r"(?P<list>ListOfSequences\.txt)|(?P<sequence>p\d+s\d+)/(Images/(?P<video>c[1-4])_(?P<start>\d+)\.avi"
-    r"|Calibration/(?P<calibration>c[1-4])\.xml|MoCap/p\d+s\d+\.c3d)"
-)
-_ENTRY = re.compile(
-    rb"\*\s*(p\d+s\d+)\b[^*]*?start frame:\s*(\d+)[^*]*?frames offset:\s*([-+]?\d+)", re.IGNORECASE
-)
 # The diagonal walks run about 30° off the cameras' axes.
 _HEAD_ON_DEG = 15
 _LISTED_VIEWS = {1: ("side", "back", "side", "front"), 3: ("side", "front", "side", "back")}
-
-
-@dataclass
-class _Sequence:
-    name: str
-    videos: dict[str, RawFile] = field(default_factory=dict)
-    calibrations: dict[str, RawFile] = field(default_factory=dict)
-    mocap: RawFile | None = None
-    listed_start: int = 0
-    offset: int | None = None
-    """In MoCap samples. None if the list has no entry."""
-    wanted: tuple[str, ...] = CAMERAS
-
-    @property
-    def number(self) -> int:
-        return int(self.name.partition("s")[2])
 
 
 @dataclass(frozen=True)
@@ -96,16 +77,16 @@ def build_gpjatk(
 ) -> Built:
     """`workers` are processes, by default one. `body_path` is a SMPL model in place of the built-in body."""
     target = destination(NAME, out, raw)
-    with raw_files(raw, _FILE, "GPJATK files such as Sequences/p1s1/Images/c1_0100.avi") as files:
-        sequences = _sequences(files, raw)
+    with raw_files(raw, FILE_PATTERN, "GPJATK files such as Sequences/p1s1/Images/c1_0100.avi") as files:
+        sequences = find_sequences(files, raw)
         with building(NAME, target, {"body": load_body(body_path).name}) as build:
-            build.check_inputs(dict(pair for sequence in sequences for pair in _inputs(sequence)))
+            build.check_inputs(dict(pair for sequence in sequences for pair in input_digests(sequence)))
             to_do = []
             for sequence in sequences:
                 sequence.wanted = tuple(
                     name for name in CAMERAS if f"{sequence.name}_{name}" not in build.writer
                 )
-                if cause := _unusable(sequence):
+                if cause := why_unusable(sequence):
                     build.add([Skipped(sequence.name, cause)])
                 elif sequence.wanted:
                     to_do.append(sequence)
@@ -120,57 +101,7 @@ def build_gpjatk(
     return build.report
 
 
-def _sequences(files: list[RawFile], raw: str | Path) -> list[_Sequence]:
-    lists = [file for file in files if file.match["list"]]
-    if len(lists) != 1:
-        cause = f"{len(lists)} copies of {_LIST}" if lists else f"no {_LIST}, which has the MoCap offsets"
-        raise SynthGaitError(f"{os.fspath(raw)} holds {cause}. Give the folder with that file and Sequences.")
-    entries = _ENTRY.findall(lists[0].path.read_bytes())
-    if not entries:
-        raise SynthGaitError(
-            f"{lists[0].name} has no entry such as '* p1s1 start frame: 100, … frames offset: 0'."
-        )
-    found: dict[str, _Sequence] = {}
-    for text, start, offset in entries:
-        name = text.decode().lower()
-        listed = _Sequence(name, listed_start=int(start), offset=int(offset))
-        if found.setdefault(name, listed).offset != listed.offset:
-            raise SynthGaitError(f"{lists[0].name} gives {name} two offsets. Remove the wrong entry.")
-    role = ("list", "sequence", "video", "calibration")
-    for file in without_copies(files, lambda file: tuple(file.match[part].lower() for part in role)):
-        if name := file.match["sequence"].lower():
-            sequence = found.setdefault(name, _Sequence(name))
-            if file.match["video"]:
-                sequence.videos[file.match["video"].lower()] = file
-            elif file.match["calibration"]:
-                sequence.calibrations[file.match["calibration"].lower()] = file
-            else:
-                sequence.mocap = file
-    return list(found.values())
-
-
-def _inputs(sequence: _Sequence) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each video's key, and digests of all that its sample is made from."""
-    name = sequence.name
-    shared = {f"The offset of {name} in {_LIST}": str(sequence.offset)}
-    if sequence.mocap:
-        shared[f"{name}/MoCap/{name}.c3d"] = digest_of(sequence.mocap)
-    for camera, video in sequence.videos.items():
-        own = {f"{name}/Images/{camera}_SSSS.avi": f"{video.match['start']} {digest_of(video)}"}
-        if calibration := sequence.calibrations.get(camera):
-            own[f"{name}/Calibration/{camera}.xml"] = digest_of(calibration)
-        yield f"{name}_{camera}", shared | own
-
-
-def _unusable(sequence: _Sequence) -> str | None:
-    if not sequence.videos:
-        return "it has no videos in Images"
-    if sequence.mocap is None:
-        return "it has no MoCap (MoCap/pXsY.c3d)"
-    return f"it has no readable entry in {_LIST}" if sequence.offset is None else None
-
-
-def _read(sequence: _Sequence, body_path: Path | None) -> list[Outcome]:
+def _read(sequence: Sequence, body_path: Path | None) -> list[Outcome]:
     found = [_take(sequence, name) for name in sequence.wanted]
     takes = [take for take in found if isinstance(take, _Take)]
     outcomes: list[Outcome] = [skipped for skipped in found if isinstance(skipped, Skipped)]
@@ -193,7 +124,7 @@ def _read(sequence: _Sequence, body_path: Path | None) -> list[Outcome]:
     return outcomes
 
 
-def _take(sequence: _Sequence, camera_name: str) -> _Take | Skipped:
+def _take(sequence: Sequence, camera_name: str) -> _Take | Skipped:
     file, calibration = sequence.videos.get(camera_name), sequence.calibrations.get(camera_name)
     if file is None:
         return Skipped(f"{sequence.name}/Images/{camera_name}_SSSS.avi", "it is missing")
@@ -248,7 +179,7 @@ def _labelled(fit: Fit, body: Body) -> Walk:
     return walk
 
 
-def _sample(sequence: _Sequence, take: _Take, posed: _Posed, walk: Walk, body: Body) -> Iterator[Outcome]:
+def _sample(sequence: Sequence, take: _Take, posed: _Posed, walk: Walk, body: Body) -> Iterator[Outcome]:
     motion, frames = posed.motion, np.searchsorted(posed.samples, take.samples)
     joints_2d, outline = (
         take.camera.project(posed.joints[frames]),

@@ -63,7 +63,7 @@ def is_known(cell: str) -> bool:
 
 def column_of(heading: str, where: str) -> tuple[str, float]:
     """The column's name, and for a label what its numbers are multiplied by."""
-    plain, in_brackets = _plain(heading), re.fullmatch(r"(.+?)[(\[](.+)[)\]]", heading)
+    plain, in_brackets = _plain(heading), re.fullmatch(r"(.[^(\[]*)[(\[](.+)[)\]]", heading)
     if plain in _KNOWN:
         return _KNOWN[plain], 1
     for other, name in _KNOWN.items():

@@ -16,7 +16,7 @@ from synthgait_data.views import VIEWS, canonical_view
 
 _SPLITS = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 _MISSING = {"", "-", "–", "?", "na", "n/a", "#n/a", "nan", "null"}
-_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[-+]?(\d{1,99}([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,2})?", re.IGNORECASE | re.ASCII)
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _ENDING = re.compile(r".+\.\d?[a-z]\w{1,3}", re.IGNORECASE)
 _HEAD_IT = "Head the column that names the videos, and no other, 'video'."
@@ -104,7 +104,9 @@ def _key_place(header: Line, lines: list[Line], names: list[str], videos_of: Vid
     places = [place for place in places if any(map(_ENDING.fullmatch, fitting[place]))] or places
     key = max(places, key=lambda place: len(fitting[place]))
     for line, place in product(lines, places):
-        if (others := set(videos_of(line.cells[place]))) and others.isdisjoint(videos_of(line.cells[key])):
+        others, own = videos_of(line.cells[place]), videos_of(line.cells[key])
+        fewer, more = sorted((others, own), key=len)
+        if others and not any(video in more for video in fewer):
             raise SynthGaitError(
                 f"The columns {header.cells[key]!r} and {header.cells[place]!r} of {path} both name videos, "
                 f"and differ in line {line.number}. {_HEAD_IT}"

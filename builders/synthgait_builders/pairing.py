@@ -2,7 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from synthgait_builders.build import Note, Outcome, Skipped
@@ -16,28 +18,32 @@ def _comparable(name: str) -> PurePosixPath:
     return PurePosixPath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/"))
 
 
+def _finder(files: list[RawFile]) -> Callable[[str], dict[RawFile, None]]:
+    """Gives the videos that a cell may mean. A cell may have less of a path than they have, or more."""
+    whole: dict[tuple[str, ...], dict[RawFile, None]] = {}
+    ending_in: dict[tuple[str, ...], dict[RawFile, None]] = {}
+    for file in files:
+        path = _comparable(file.name)
+        for parts in (path.parts, path.with_suffix("").parts):
+            whole.setdefault(parts, {})[file] = None
+            for start in range(1, len(parts)):
+                ending_in.setdefault(parts[start:], {})[file] = None
+    deepest = max(map(len, whole))
+
+    @cache
+    def videos_of(cell: str) -> dict[RawFile, None]:
+        typed = _comparable(cell).parts
+        shorter = (whole.get(typed[-count:]) for count in range(min(len(typed), deepest), 0, -1))
+        return whole.get(typed) or ending_in.get(typed) or next(filter(None, shorter), {})
+
+    return videos_of
+
+
 def pair_rows(
     table: Path, folder: Path, files: list[RawFile], rows: dict[RawFile, LabelRow]
 ) -> Iterator[Outcome]:
     """Fill `rows`, and name the rows without a video and the videos without a row."""
-    by_name: dict[str, dict[RawFile, PurePosixPath]] = {}
-    for file in files:
-        path = _comparable(file.name)
-        for spelling in (path, path.with_suffix("")):
-            by_name.setdefault(spelling.name, {})[file] = spelling
-
-    def videos_of(cell: str) -> list[RawFile]:
-        """A cell may give less of the path than the folder has, or more."""
-        typed = _comparable(cell)
-        named = by_name.get(typed.name, {})
-        fitting = {
-            file: min(len(path.parts), len(typed.parts))
-            for file, path in named.items()
-            if all(a == b for a, b in zip(path.parts[::-1], typed.parts[::-1], strict=False))
-        }
-        exact = [file for file in fitting if named[file] == typed]
-        return exact or [file for file, shared in fitting.items() if shared == max(fitting.values())]
-
+    videos_of = _finder(files)
     found, taken_for = read_labels(table, videos_of)
     if renamed := [
         f"{heading!r} as {name}" for heading, name in taken_for.items() if heading.lower() != name
@@ -54,11 +60,11 @@ def pair_rows(
 
     for row in found:
         where, alike = f"line {row.line} of {table.name} ({row.video or 'no name'})", videos_of(row.video)
-        matches = [file for file in alike if lies_there(file, row.video)]
+        matches = list(islice((file for file in alike if lies_there(file, row.video)), 2))
         if len(matches) > 1:
-            yield Skipped(where, f"it fits {' and '.join(file.name for file in matches[:2])}. Give its path")
+            yield Skipped(where, f"it fits {' and '.join(file.name for file in matches)}. Give its path")
         elif not matches:
-            hint = f". If {alike[0].name} is meant, give that path" if alike else ""
+            hint = f". If {next(iter(alike)).name} is meant, give that path" if alike else ""
             yield Skipped(where, f"there is no such video{hint}")
         elif (first := rows.setdefault(matches[0], row)).values != row.values:
             raise SynthGaitError(f"Lines {first.line} and {row.line} of {table} differ about {row.video}.")

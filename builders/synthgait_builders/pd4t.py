@@ -77,7 +77,7 @@ def _trials(files: list[RawFile], raw: str | Path) -> list[_Trial]:
             raise SynthGaitError(f"{raw} holds no Annotations/Gait/{split}.csv, which has the scores.")
         example = "a row such as 14-000123_007,800,1"
         for number, cells in read_table(tables[split].path, first_row, f"it lacks {example}"):
-            row = re.fullmatch(rf"{_ROW_NAME.pattern} (\d+) ([0-4])", " ".join(cells).strip())
+            row = re.fullmatch(rf"{_ROW_NAME.pattern} (\d{{1,9}}) ([0-4])", " ".join(cells).strip())
             if not row:
                 raise SynthGaitError(
                     f"Line {number} of {tables[split].name} is not {example}, scored 0 to 4."
@@ -86,12 +86,19 @@ def _trials(files: list[RawFile], raw: str | Path) -> list[_Trial]:
     return trials
 
 
+def _by_name(trials: list[_Trial]) -> dict[str, set[_Trial]]:
+    rows: dict[str, set[_Trial]] = {}
+    for trial in trials:
+        rows.setdefault(trial.name, set()).add(trial)
+    return rows
+
+
 def _inputs(trials: list[_Trial], files: list[RawFile]) -> dict[str, dict[str, str]]:
     """By the key of each trial's first clip."""
-    inputs = {}
+    inputs, by_name = {}, _by_name(trials)
     for file in (file for file in files if file.match["visit"]):
         subject, visit = file.match["subject"], file.match["visit"]
-        rows = {(trial.split, trial.score) for trial in trials if trial.name == f"{subject}_{visit}"}
+        rows = {(trial.split, trial.score) for trial in by_name.get(f"{subject}_{visit}", ())}
         inputs[_key(f"{subject}_{visit}", 1)] = {
             f"Videos/Gait/{subject}/{visit}.mp4": digest_of(file),
             f"The row {visit}_{subject} in Annotations/Gait": cache_key(sorted(rows)),
@@ -100,9 +107,7 @@ def _inputs(trials: list[_Trial], files: list[RawFile]) -> dict[str, dict[str, s
 
 
 def _paired(trials: list[_Trial], files: list[RawFile], build: Build) -> Iterator[tuple[_Trial, RawFile]]:
-    rows: dict[str, set[_Trial]] = {}
-    for trial in trials:
-        rows.setdefault(trial.name, set()).add(trial)
+    rows = _by_name(trials)
     videos = {f"{file.match['subject']}_{file.match['visit']}": file for file in files if file.match["visit"]}
     for name in rows.keys() - videos.keys():
         build.add([Skipped(f"Videos/Gait/{name.replace('_', '/')}.mp4", "it has a score, but is missing")])

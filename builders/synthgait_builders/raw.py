@@ -6,9 +6,8 @@ import re
 import shutil
 import tarfile
 import zipfile
-import zlib
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import IO
@@ -19,11 +18,13 @@ from tqdm import tqdm
 
 from synthgait_data.cache import cache_key, cache_root
 from synthgait_data.errors import DataError, SynthGaitError
+from synthgait_data.files import FULL_DISK
 from synthgait_data.known import CacheDir
 from synthgait_data.video import VideoReader
 
 MAX_VIDEO_BYTES = 2 << 30
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_UTF8_FLAG = 0x800
 _OTHER_ARCHIVES = (".7z", ".rar")
 
 
@@ -78,12 +79,22 @@ def raw_files(
 
 
 def _is_clutter(name: str) -> bool:
-    return name.startswith(".") or name in ("__MACOSX", "$RECYCLE.BIN", "@eaDir")
+    return name.startswith(".") or name in (
+        "__MACOSX",
+        "$RECYCLE.BIN",
+        "@eaDir",
+        "System Volume Information",
+        "lost+found",
+    )
 
 
 def _files_in(root: Path) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise SynthGaitError(f"Cannot look into {error.filename}: {error.strerror}.") from error
+
     seen = set()
-    for folder, folders, names in os.walk(root, followlinks=True):
+    for folder, folders, names in os.walk(root, onerror=refuse, followlinks=True):
         real = os.path.realpath(folder)
         folders[:] = sorted(name for name in folders if not _is_clutter(name) and real not in seen)
         if real not in seen:
@@ -117,8 +128,13 @@ def _unpack(archive: Path, folder: Path, wanted: re.Pattern[str]) -> list[str]:
                 (target := folder.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)
                 with target.open("wb") as file:
                     shutil.copyfileobj(source, file)
-    except (tarfile.TarError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError) as error:
-        raise DataError(f"{archive} cannot be unpacked: {str(error).splitlines()[0].rstrip(':')}.") from error
+    except Exception as error:  # each format and compression meets damage with errors of its own
+        if isinstance(error, OSError) and error.errno in FULL_DISK:
+            raise SynthGaitError(
+                f"There is no room to unpack {archive} in {folder}. Free some, or set SYNTHGAIT_CACHE."
+            ) from error
+        cause = str(error).partition("\n")[0].rstrip(":") or "it is cut short"
+        raise DataError(f"{archive} cannot be unpacked: {cause}.") from error
     return unused
 
 
@@ -128,12 +144,20 @@ def _members(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
             for entry in zipped.infolist():
                 if not entry.is_dir():
                     with zipped.open(entry) as source:
-                        yield entry.filename, source
+                        yield _name_in_zip(entry), source
     else:
         with tarfile.open(archive) as tar:
             for member in tar:
                 if member.isfile() and (stream := tar.extractfile(member)):
                     yield member.name, stream
+
+
+def _name_in_zip(entry: zipfile.ZipInfo) -> str:
+    """macOS writes names in UTF-8 without saying so, and zipfile then takes them for code page 437."""
+    with suppress(UnicodeError):
+        if not entry.flag_bits & _UTF8_FLAG:
+            return entry.filename.encode("cp437").decode()
+    return entry.filename
 
 
 def is_archive(name: str) -> bool:

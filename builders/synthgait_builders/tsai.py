@@ -9,8 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from gait2vid.camera import Camera
 from synthgait_data.errors import DataError
+from synthgait_data.tables import decode_text
 
 _NEWTON_STEPS = 12
+_LARGEST = 1e6
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +25,21 @@ class TsaiCamera:
     @classmethod
     def parse(cls, xml: bytes) -> Self:
         try:
-            stated = {name: text for element in ElementTree.fromstring(xml) for name, text in element.items()}
+            # As text, since an editor that changes the encoding leaves the declared one as it was.
+            elements = ElementTree.fromstring(decode_text(xml, "replace"))
+            stated = {name: text for element in elements for name, text in element.items()}
 
             def numbers(names: str) -> np.ndarray:
-                return np.array([float(stated[name]) for name in names.split()])
+                values = np.array([float(stated[name].replace(",", ".")) for name in names.split()])
+                if not (np.abs(values) < _LARGEST).all():
+                    raise ValueError(f"one of {names} is not a number under {_LARGEST:g}")
+                return values
 
             focal, kappa1, cx, cy, sx, dpx, dpy = numbers("focal kappa1 cx cy sx dpx dpy")
             # Lower case turns about fixed axes, x first: Rz Ry Rx.
             rotation = Rotation.from_euler("xyz", numbers("rx ry rz")).as_matrix()
             width, height = numbers("width height")
-            if not min(focal, sx, dpx, dpy) > 0:
+            if not min(focal, sx, dpx, dpy) > 1 / _LARGEST:
                 raise ValueError("focal, sx, dpx and dpy must be positive")
             intrinsics = np.array([[sx * focal / dpx, 0, cx], [0, focal / dpy, cy], [0, 0, 1]])
             pinhole = Camera(intrinsics, rotation, numbers("tx ty tz") / 1000, int(width), int(height))

@@ -30,7 +30,7 @@ def json_column(values: list[Any]) -> pa.Array:
         array = pa.array(values)
         if _storable(array.type):
             return array
-    except (pa.ArrowException, OverflowError):
+    except (pa.ArrowException, OverflowError, UnicodeError):
         pass
     return pa.array([None if value is None else json.dumps(value) for value in values], pa.json_())
 

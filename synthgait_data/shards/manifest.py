@@ -16,6 +16,15 @@ FORMAT_VERSION = 1
 
 RELEASE_VIEWS = ("side", "frontal", "random")
 RELEASE_NAME = "synthgait-19k"
+_STATED = {
+    "name": str,
+    "terms": str | None,
+    "description": str | None,
+    "job": dict,
+    "complete": bool,
+    "card": str | None,
+    "classes": dict,
+}
 
 
 @dataclass(frozen=True)
@@ -81,15 +90,18 @@ class Manifest:
         """`where` names the dataset in errors."""
         try:
             document = json.loads(data)
+            json.dumps(document, ensure_ascii=False).encode()  # refuses halves of characters
             version = document.get("synthgait_format")
             check_version(version or 0, where)
             shards = tuple(
                 Shard(
-                    str(entry["path"]),
-                    int(entry["size_bytes"]),
-                    str(entry["sha256"]),
+                    *_file_fields(entry),
                     str(entry["split"]),
-                    *((entry["view"], entry["num_samples"]) if version else ()),
+                    *(
+                        (_typed(entry, "view", str | None), _typed(entry, "num_samples", int))
+                        if version
+                        else ()
+                    ),
                 )
                 for entry in document["shards"]
             )
@@ -97,13 +109,23 @@ class Manifest:
                 raise ValueError("it lists a shard twice")
             if version is None:
                 return cls(RELEASE_NAME, facts_of(RELEASE_NAME).terms, shards=shards, card=RELEASE_NAME)
-            index = document["index"] and StoredFile(**document["index"])
-            stated = {name: document[name] for name in ("name", "terms", "description", "job", "complete")}
-            stated |= {name: document[name] for name in ("card", "classes") if name in document}
-            return cls(**stated, shards=shards, index=index)
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            index = document["index"] and StoredFile(*_file_fields(document["index"]))
+            document = {"card": None, "classes": {}, **document}
+            stated = {name: _typed(document, name, kind) for name, kind in _STATED.items()}
+            return cls(**stated, shards=shards, index=index or None)
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             cause = f"it lacks {error}" if isinstance(error, KeyError) else error
             raise DataError(f"{where}/{MANIFEST_NAME} is not a dataset manifest: {cause}.") from error
+
+
+def _typed(fields: Mapping[str, Any], name: str, kind: Any) -> Any:
+    if not isinstance(fields[name], kind):
+        raise TypeError(f"its {name} is of the wrong type")
+    return fields[name]
+
+
+def _file_fields(entry: Mapping[str, Any]) -> tuple[str, int, str]:
+    return str(entry["path"]), int(entry["size_bytes"]), str(entry["sha256"])
 
 
 def shard_prefix(split: str, view: str | None) -> str:

@@ -39,6 +39,8 @@ SCHEMA = pa.schema(
 )
 """The columns that every index has."""
 
+_PLAIN_COLUMNS = pa.struct([field for field in SCHEMA if field.name != "extra"])
+
 RESERVED_COLUMNS = frozenset(SCHEMA.names) - {"prompt"}
 _RELEASE_KEYS = frozenset(
     {"sample_id", "split", "view", "gait_features", "left_heel_strikes", "right_heel_strikes"}
@@ -56,15 +58,22 @@ def read_row(sample: TarSample, shard: Shard, where: str) -> Row:
     if missing := [kind for kind in needed if kind not in sample.spans]:
         raise DataError(f"{name} has no {' or '.join(missing)} member.")
     try:
-        record = json.loads(sample.contents["json"])
-        ours = "xxh3" in record
-        row = _from_our_record(record) if ours else _from_release(sample, name)
-        view = None if ours and record["view"] is None else canonical_view(record["view"])
-        labels = {label: _number(record["gait_features"][label]) for label in LABELS}
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        row = _row(sample, shard, name)
+        # What `index_table` would raise, while the sample is still known.
+        pa.scalar(row, _PLAIN_COLUMNS)
+        "".join(row).encode()
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"{name} has unusable metadata: {cause}.") from error
+    return row
 
+
+def _row(sample: TarSample, shard: Shard, name: str) -> Row:
+    record = json.loads(sample.contents["json"])
+    ours = "xxh3" in record
+    row = _from_our_record(record) if ours else _from_release(sample, name)
+    view = None if ours and record["view"] is None else canonical_view(record["view"])
+    labels = {label: _number(record["gait_features"][label]) for label in LABELS}
     checksums = record["xxh3"] if ours else {"npz": checksum(sample.contents["npz"])}
     for column, kind in MEMBER_KINDS.items():
         if kind in sample.spans:

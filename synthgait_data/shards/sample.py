@@ -78,6 +78,10 @@ def _check(sample: Sample) -> None:
         raise ValueError(f"{sample.split!r} is not a split name such as train or validation")
     if sample.view not in (*VIEWS, None):
         raise ValueError(f"its view {sample.view!r} is none of {', '.join(VIEWS)}")
+    texts = {"walk": sample.walk, "subject": sample.subject, "prompt": sample.metadata.get("prompt")}
+    for name, text in texts.items():
+        if not isinstance(text, str | None):
+            raise ValueError(f"its {name} is {text!r}, which is not text")
     if unknown := set(sample.labels) - set(LABELS):
         raise ValueError(f"{', '.join(sorted(unknown))} is not among the labels {', '.join(LABELS)}")
     if taken := (RESERVED_COLUMNS & set(sample.metadata)) | (RECORD_KEYS & set(sample.extra)):
@@ -113,6 +117,8 @@ def _skeleton_members(sample: Sample, skeleton: Skeleton) -> tuple[dict[str, byt
 
 def _members(sample: Sample) -> dict[str, bytes]:
     labels = {name: _plain(sample.labels.get(name)) for name in LABELS}
+    if not all(isinstance(value, int | float | None) for value in labels.values()):
+        raise ValueError("its labels are not all numbers")
     seconds = {"left": sample.left_heel_strikes_s, "right": sample.right_heel_strikes_s}
     frames = {
         f"{side}_heel_strikes": np.rint(np.asarray(times, float) * STRIKE_RATE_HZ).astype(np.int64)

@@ -2,8 +2,6 @@
 
 import io
 import tarfile
-import zipfile
-import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -11,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 import xxhash
 
-from synthgait_data.errors import DataError
+from synthgait_data.errors import DataError, SynthGaitError
 
 ReadRange = Callable[[int, int], bytes]
 """(offset, length) to exactly those bytes of a file."""
@@ -32,8 +30,8 @@ def load_npz(data: bytes, name: str) -> dict[str, np.ndarray]:
     """The arrays of an NPZ member. Pickled objects are refused."""
     try:
         with np.lib.npyio.NpzFile(io.BytesIO(data), allow_pickle=False) as archive:
-            return dict(archive)
-    except (ValueError, OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error) as error:
+            return {array: np.asarray(archive[array]) for array in archive}
+    except Exception as error:  # zipfile and NumPy meet damage with a dozen kinds
         raise DataError(f"{name} cannot be read: {error}.") from error
 
 
@@ -45,7 +43,7 @@ def load_npy(data: bytes, name: str) -> np.ndarray:
         return (
             np.frombuffer(data, dtype, offset=start).reshape(shape, order="F" if by_columns else "C").copy()
         )
-    except ValueError as error:
+    except Exception as error:
         raise DataError(f"{name} cannot be read: {error}.") from error
 
 
@@ -113,6 +111,8 @@ def scan_tar(read_range: ReadRange, size: int, name: str) -> Iterator[TarSample]
     try:
         with tarfile.open(fileobj=file, mode="r:", errors="replace") as archive:
             for member in archive:
+                if member.issparse() or member.size < 0 or not member.offset < archive.offset <= size:
+                    raise tarfile.ReadError(f"{member.name} does not fit in the file")
                 folder, slash, base = member.name.removeprefix("./").rpartition("/")
                 stem, _, kind = base.partition(".")
                 if not (member.isfile() and stem and kind):
@@ -132,7 +132,9 @@ def scan_tar(read_range: ReadRange, size: int, name: str) -> Iterator[TarSample]
             left = size - archive.offset
             if not tarfile.BLOCKSIZE <= left <= _MAX_END_PADDING_BYTES or any(file.read(left)):
                 raise tarfile.ReadError(f"no valid header or end marker at byte {archive.offset}")
-    except tarfile.TarError as error:
+    except (SynthGaitError, OSError):
+        raise
+    except Exception as error:  # tarfile meets damage with more than its own errors
         place = f"at or after sample {sample.key!r}" if sample else "at its first header"
         raise DataError(f"{name} is cut or damaged {place}: {error}.") from error
     if sample is not None:

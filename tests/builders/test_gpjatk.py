@@ -10,6 +10,8 @@ from gait2vid.parametric import Walker
 from gait2vid.walks import Walk
 from synthgait_builders import gpjatk_vace
 from synthgait_builders.gpjatk import build_gpjatk
+from synthgait_builders.gpjatk_layout import FILE_PATTERN, find_sequences
+from synthgait_builders.raw import raw_files
 from synthgait_builders.tsai import TsaiCamera
 from synthgait_data import LABELS, SynthGaitError, load_dataset, load_manifest, prepare_dataset
 from synthgait_data.gait.skeleton import Joint
@@ -54,6 +56,19 @@ def rows(built):
 def test_the_worked_projection():
     camera = TsaiCamera.parse(calibration_xml("c1", WORKED).encode())
     assert camera.project(np.array([[0, 1.5, 1.0]]))[0] == pytest.approx([737.90, 206.38], abs=0.005)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1250"])
+def test_a_calibration_and_a_list_saved_on_windows_are_the_same(encoding, tmp_path):
+    xml = calibration_xml("Łódź", WORKED)
+    saved = xml.replace(".", ",").replace('"1,0"', '"1.0"').replace("\n", "\r\n").encode(encoding)
+    assert TsaiCamera.parse(saved).to_json() == TsaiCamera.parse(xml.encode()).to_json()
+    (tmp_path / "ListOfSequences.txt").write_text(
+        "Łódź\r\n* P1S2 start frame: 9, frames offset: -3", encoding
+    )
+    with raw_files(tmp_path, FILE_PATTERN, "files") as files:
+        (found,) = find_sequences(files, tmp_path)
+    assert (found.name, found.listed_start, found.offset) == ("p1s2", 9, -3)
 
 
 @pytest.mark.parametrize("kappa1", [-3e-7, 0, 9e-7])

@@ -5,20 +5,12 @@ import sys
 import numpy as np
 import pytest
 
+from synthgait_builders.kinect_files import read_sequence
 from synthgait_builders.pathological_gait import GAITS, build_pathological_gait
 from synthgait_data import SynthGaitError, leave_one_subject_out, load_dataset, verify_dataset
+from tests.builders.kinect_lookalike import kinect_rows, write_file
 from tests.data.standins.samples import folder_contents, walking_skeleton
 from tests.data.standins.servers import FileServer
-
-
-def write_file(root, subject, gait, sensor, joints, start_s=12.0, text=lambda rows: "\n".join(rows) + "\n"):
-    walk = f"human{subject}_{gait}1"
-    clock = (start_s + np.arange(len(joints)) / 30) % 60
-    table = np.column_stack([clock, np.insert(joints, 0, np.arange(25), axis=2).reshape(-1, 100)])
-    path = root / f"Pathological_Gaits/{walk}/{walk}_SkeletonData{sensor}.csv"
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text(["\t".join(f"{value:.6g}" for value in row) for row in table]), newline="")
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -68,17 +60,41 @@ def test_junk_is_trimmed_at_the_ends_and_repaired_inside(tmp_path):
     np.testing.assert_allclose(arrays["times_s"], np.arange(76) / 30, atol=1e-3)
 
 
-def test_a_file_saved_again_is_the_same_and_a_broken_one_is_named(tmp_path):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda text: text.replace("\t", ",").replace("\n", ",\r\n"),
+        lambda text: "sep=;\r\n" + text.replace("\t", ";").replace(".", ",") + "\r\n;;;\r\n",
+        lambda text: "Time\tJoint 0\tx\r\r" + text.replace(".", ",").replace("\n", "\r"),
+        lambda text: '"' + text.replace("\n", '"\r\n"') + '"',
+    ],
+)
+def test_a_file_saved_again_is_the_same(saved, encoding):
+    text = "\n".join(kinect_rows(walking_skeleton(60)))
+    np.testing.assert_equal(read_sequence(saved(text).encode(encoding)), read_sequence(text.encode()))
+
+
+def test_a_broken_file_is_named(tmp_path):
     joints, raw = walking_skeleton(60), tmp_path / "raw"
     write_file(raw, 1, "lurch", 1, joints)
-    write_file(raw, 1, "lurch", 2, joints, text=lambda rows: "\ufeff" + ",\r\n".join(rows).replace("\t", ","))
-    write_file(raw, 1, "lurch", 3, joints, text=lambda rows: "\n".join(rows)[:-200])
+    cut = write_file(raw, 1, "lurch", 3, joints)
+    cut.write_bytes(cut.read_bytes()[:-200])
     write_file(raw, 1, "lurch", 4, 0 * joints)
     report = build_pathological_gait(raw)
-    first, second = load_dataset(report.out, split="train")["joints"]
-    np.testing.assert_array_equal(first, second)
     assert "not a table of numbers" in report.skipped["human1_lurch1_SkeletonData3.csv"]
     assert report.skipped["human1_lurch1_SkeletonData4.csv"] == "most of its frames are junk"
+
+
+def test_a_changed_file_or_a_second_one_of_its_name_stops_the_build(tmp_path):
+    write_file(raw := tmp_path / "raw", 1, "lurch", 1, walking_skeleton(60))
+    build_pathological_gait(raw)
+    write_file(raw, 1, "lurch", 1, walking_skeleton(61))
+    with pytest.raises(SynthGaitError, match=r"human1_lurch1_skeletondata1\.csv has changed"):
+        build_pathological_gait(raw)
+    write_file(raw / "old", 1, "lurch", 1, walking_skeleton(60))
+    with pytest.raises(SynthGaitError, match="stand for the same file, but differ"):
+        build_pathological_gait(raw, tmp_path / "new")
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar"])

@@ -1,3 +1,4 @@
+import os
 import shutil
 import zipfile
 
@@ -240,3 +241,22 @@ def test_videos_of_a_restricted_dataset_take_its_terms(tmp_path, card, name):
     folder = (put(tmp_path / "raw", name) / name).parent
     report = build_videos(folder, tmp_path / "out", terms="CC0.")
     assert load_manifest(report.out).terms == f"CC0. {facts_of(card).terms}"
+
+
+def test_names_in_a_zip_from_macos_keep_their_accents(tmp_path):
+    with zipfile.ZipFile(tmp_path / "clips.zip", "w") as archive:
+        archive.writestr("Caf__.mp4", walker_video(10))
+    unflagged = (tmp_path / "clips.zip").read_bytes().replace(b"Caf__", "Café".encode())
+    (tmp_path / "clips.zip").write_bytes(unflagged)
+    assert load_dataset(build_videos(tmp_path / "clips.zip").out, split="train")[0]["source"] == "Café.mp4"
+
+
+def test_a_folder_that_cannot_be_read_is_not_passed_over(clips, monkeypatch):
+    def scandir(path, scandir=os.scandir):
+        if str(path).endswith("day 2"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", scandir)
+    with pytest.raises(SynthGaitError, match="day 2: Permission denied"):
+        build_videos(clips)

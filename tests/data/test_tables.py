@@ -13,10 +13,11 @@ def under_the_title(lines):
     return next((place for place, line in enumerate(lines) if "name" in line.cells), None)
 
 
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r"), ("utf-16", "\r\n")])
 @pytest.mark.parametrize("separator", ",;\t|")
-def test_lines_keep_their_numbers_and_the_headers_length(tmp_path, separator):
+def test_lines_keep_their_numbers_and_the_headers_length(tmp_path, separator, encoding, newline):
     text = 'A title\n\nname,note,age\n"a,b", x \n,,\nc,"two\nlines",3,\n'
-    (tmp_path / "a.csv").write_text(text.replace(",", separator))
+    (tmp_path / "a.csv").write_text(text.replace(",", separator), encoding, newline=newline)
     assert read_table(tmp_path / "a.csv", under_the_title, "") == [
         Line(3, ["name", "note", "age"]),
         Line(4, [f"a{separator}b", "x", ""]),
@@ -38,7 +39,11 @@ def test_tables_past_the_limits_are_refused(tmp_path):
     book = openpyxl.Workbook()
     book.active["XFD1048576"] = "name"
     book.save(tmp_path / "a.xlsx")
-    for name in ("a.csv", "a.xlsx"):
+    book = openpyxl.Workbook()
+    book.active.merged_cells.add("A1:XFD1048576")
+    book.save(tmp_path / "merged.xlsx")
+    (tmp_path / "wide.csv").write_text("name" + "," * 10_000 + "\na" * 10_000)
+    for name in ("a.csv", "a.xlsx", "merged.xlsx", "wide.csv"):
         with pytest.raises(SynthGaitError, match=f"{name} is over .*limit"):
             read_table(tmp_path / name, under_the_title, "")
 

@@ -84,6 +84,8 @@ def test_users_text_stays_text_in_the_card(tmp_path):
     [
         ({"key": "walk_1.2"}, "no dot"),
         ({"key": "../up"}, "no dot"),
+        ({"subject": 7}, "subject is 7, which is not text"),
+        ({"labels": {"cadence": "100"}}, "not all numbers"),
         ({"view": "top"}, "none of side"),
         ({"split": "a/b"}, "not a split name"),
         ({"labels": {"cadense": 1}}, "cadense is not among"),
