@@ -10,6 +10,7 @@ from synthgait_data.audit import FAULTS, OK
 from synthgait_data.facets import categories, distribution
 from synthgait_data.gait import LABELS, UNITS
 from synthgait_data.sources.members import Member
+from synthgait_data.text_tables import aligned
 
 _BARS = " ▁▂▃▄▅▆▇█"
 
@@ -84,10 +85,10 @@ def format_summary(summary: dict[str, Any]) -> str:
     blocks = [
         f"{summary['name']}: {summary['samples']:,} {kind} of {summary['walks']:,} walks, {subjects}, "
         f"{format_size(summary['video_bytes'] + summary['joints_bytes'])}\n{summary['description']}".strip(),
-        _table(["split", *views, "all"], counts),
+        aligned([["split", *views, "all"], *counts]),
         "\n".join(groups),
-        _table(["label", *statistics, "missing", "min to max"], labels) if labelled else "",
-        _table(["label_audit", "videos"], audit) if labelled else "",
+        aligned([["label", *statistics, "missing", "min to max"], *labels]) if labelled else "",
+        aligned([["label_audit", "videos"], *audit]) if labelled else "",
         f"Terms of use: {summary['terms']}",
     ]
     return "\n\n".join(filter(None, blocks))
@@ -100,11 +101,3 @@ def format_size(size_bytes: int) -> str:
 
 def _bars(counts: list[int]) -> str:
     return "".join(_BARS[-(-count * (len(_BARS) - 1) // max(counts))] for count in counts)
-
-
-def _table(header: list[str], rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return "\n".join(
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]).rstrip()
-        for first, *rest in (header, *rows)
-    )

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from synthgait_baselines.evaluation.statistics import FEWEST_PAIRS, Figure
 from synthgait_data.gait import LABELS, UNITS
+from synthgait_data.text_tables import aligned
 
 NAMES = dict(
     zip(LABELS, ("cadence", "speed", "step length", "step width", "stoop", "arm swing"), strict=True)
@@ -37,19 +37,8 @@ def cell(figure: Figure, decimals: int = 3, *, interval: bool = True) -> str:
 
 
 def as_text(tables: Sequence[Table]) -> str:
-    blocks = []
-    for table in tables:
-        rows = filter(None, [table.header, *table.rows])
-        lines = [
-            line for row in rows for line in zip_longest(*(text.split("\n") for text in row), fillvalue="")
-        ]
-        widths = [max(map(len, texts)) for texts in zip_longest(*lines, fillvalue="")]
-        body = [
-            "  ".join([line[0].ljust(widths[0]), *map(str.rjust, line[1:], widths[1:])]).rstrip()
-            for line in lines
-        ]
-        blocks.append("\n".join([table.title, *body, *table.notes]))
-    return "\n\n".join(blocks)
+    blocks = ([table.title, aligned([table.header, *table.rows]), *table.notes] for table in tables)
+    return "\n\n".join("\n".join(filter(None, block)) for block in blocks)
 
 
 def data_line(data: Mapping[str, Any]) -> str:
