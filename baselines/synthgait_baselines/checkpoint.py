@@ -4,12 +4,13 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import torch
 import xxhash
+from pydantic import TypeAdapter, ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
@@ -23,13 +24,19 @@ WEIGHTS_FILE = "model.safetensors"
 OFFICIAL, OFFICIAL_FILE = "SoroushMehraban/GaitXFormer", "gaitxformer.pth.tr"
 
 Weights = dict[str, torch.Tensor]
+T = TypeVar("T")
 
 
 def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], record: Mapping[str, Any]) -> None:
     header = {"synthgait": json.dumps({"format_version": FORMAT_VERSION, **record})}
     with atomic_write(path) as file:
         mode = Path(file.name).stat().st_mode
-        save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, file.name, header)
+        try:
+            save_file(
+                {name: value.detach().contiguous() for name, value in tensors.items()}, file.name, header
+            )
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {path}: {str(error).rpartition(': ')[2]}") from error
         Path(file.name).chmod(mode)  # safetensors leaves it readable by its owner only
 
 
@@ -37,15 +44,18 @@ def read_record(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:
             record = json.loads((file.metadata() or {})["synthgait"])
-        version = int(record["format_version"])
-    except (SafetensorError, KeyError, ValueError, TypeError) as error:
+        check_version(path, int(record["format_version"]))
+    except (SafetensorError, KeyError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise SynthGaitError(f"{path} is damaged, or is not a checkpoint of synthgait-data.") from error
+    return record
+
+
+def check_version(path: Path, version: int) -> None:
     if version > FORMAT_VERSION:
         raise SynthGaitError(
             f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade synthgait-data."
         )
-    return record
 
 
 def find_file(name_or_path: str | os.PathLike[str], *names: str) -> Path:
@@ -85,9 +95,36 @@ def fitting(path: Path, kind: str) -> Iterator[None]:
     """Turn a file whose contents do not make this kind of model into one message."""
     try:
         yield
-    except (RuntimeError, TypeError, KeyError, ValueError, SafetensorError) as error:
+    except (
+        SynthGaitError,
+        SafetensorError,
+        RuntimeError,
+        TypeError,
+        LookupError,
+        ValueError,
+        ArithmeticError,
+        AssertionError,
+        AttributeError,
+    ) as error:
         cause = " ".join(str(error).split())[:300]
         raise SynthGaitError(f"{path} does not hold a {kind} model: {cause}") from error
+
+
+def _typed(kind: type[T], fields: Any) -> T:
+    """A dataclass from JSON values, each of which must have its field's type."""
+    try:
+        TypeAdapter(kind).validate_json(json.dumps(fields), strict=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, fault['loc'])) or kind.__name__}: {fault['msg']}.") from error
+    return kind(**fields)
+
+
+@dataclass(frozen=True)
+class _Summary:
+    kind: str
+    trained_on: str | None
+    backends: list[str]
 
 
 def fingerprint(module: nn.Module) -> str:
@@ -130,9 +167,10 @@ class Baseline(nn.Module):
         if record.get("kind") != cls.kind:
             raise SynthGaitError(f"{path} is of the kind {record.get('kind')}, and {cls.kind} is needed.")
         with fitting(path, cls.kind):
-            model = cls.assemble(cls.config_type(**record["config"]), load_file(path))
-            model.scale = record["labels"] and LabelScale(**record["labels"])
+            model = cls.assemble(_typed(cls.config_type, record["config"]), load_file(path))
+            model.scale = None if record["labels"] is None else _typed(LabelScale, record["labels"])
             model.provenance = record["provenance"]
+            _typed(_Summary, model.summary)
         return model
 
     @classmethod
@@ -140,8 +178,15 @@ class Baseline(nn.Module):
         """Strictly, and without first filling the layers with random numbers."""
         with torch.device("meta"):
             model = cls(config)
-        model.load_state_dict(weights, assign=True)
+        formats = {name: tensor.dtype for name, tensor in model.state_dict().items()}
+        # A file may have been halved to save room, and `assign` would take its format too.
+        model.load_state_dict({name: own.to(formats.get(name)) for name, own in weights.items()}, assign=True)
         return model.eval()
+
+    def label_scale(self) -> LabelScale:
+        if self.scale is None:
+            raise SynthGaitError("This model has not been trained, so its outputs have no units.")
+        return self.scale
 
     @property
     def device(self) -> torch.device:

@@ -1,5 +1,6 @@
 """The six labels as arrays, and as the z-scores that the models put out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -9,6 +10,7 @@ import torch
 
 from synthgait_baselines.rows import Rows, label_array
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.gait import LABELS
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,12 @@ class LabelScale:
 
     mean: Sequence[float | None]
     deviation: Sequence[float]
+
+    def __post_init__(self) -> None:
+        numbers = [*(value or 0 for value in self.mean), *self.deviation]
+        fits = len(self.mean) == len(self.deviation) == len(LABELS)
+        if not (fits and all(abs(value) < math.inf for value in numbers) and min(self.deviation) > 0):
+            raise SynthGaitError(f"Each of the {len(LABELS)} labels needs a mean and a positive deviation.")
 
     @classmethod
     def of(cls, rows: Rows) -> Self:
@@ -32,7 +40,7 @@ class LabelScale:
         return (labels - labels.new_tensor(np.array(self.mean, float))) / labels.new_tensor(self.deviation)
 
     def to_units(self, scores: torch.Tensor) -> np.ndarray:
-        return scores.detach().double().cpu().numpy() * self.deviation + np.array(self.mean, float)
+        return scores.detach().cpu().double().numpy() * self.deviation + np.array(self.mean, float)
 
 
 def squared_errors(scores: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:

@@ -35,6 +35,22 @@ def as_rows(dataset: Dataset | IterableDataset) -> Rows:
     return dataset.with_format(None)
 
 
+def check_keys(*splits: Rows | None) -> None:
+    """Joints, features and estimates are all found by key, and two datasets may use the same ones."""
+    videos: dict[str, str] = {}
+    for rows in filter(None, splits):
+        for key, video in zip(column(rows, "key"), column(rows, "video"), strict=True):
+            if videos.setdefault(key, video) != video:
+                raise SynthGaitError(
+                    f"The key {key} names two videos. Give each dataset's keys a prefix, with `map`."
+                )
+
+
+def check_distinct(rows: Rows) -> None:
+    if len(set(column(rows, "key"))) < len(rows):
+        raise SynthGaitError("The selection holds some videos twice, which would narrow the intervals.")
+
+
 def column(rows: Rows, name: str) -> list[Any]:
     """As stored, and all None if the dataset lacks it."""
     return rows.with_format("arrow")[:][name].to_pylist() if name in rows.column_names else [None] * len(rows)

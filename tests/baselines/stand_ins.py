@@ -38,6 +38,20 @@ class BrightThings:
         return [np.reshape([[x.start, y.start, x.stop, y.stop, 1] for y, x in own], (-1, 5)) for own in found]
 
 
+class WithBrightThings(str):
+    """A command's argument that puts that detector in DETR's place, in the process to which it is sent."""
+
+    def __reduce__(self):
+        return _with_bright_things, (str(self),)
+
+
+def _with_bright_things(argument):
+    from synthgait_baselines.prediction import predictor
+
+    predictor.Detr = lambda device: BrightThings()
+    return argument
+
+
 def film(path, seconds, *places, fps=20, height=60):
     """Each of `places` gives a bright walker's left edge at a time, or None while they are out of sight.
 

@@ -14,16 +14,18 @@ from gait2vid.motion import Motion
 from gait2vid.regenerate import regenerate_dataset
 from synthgait_baselines import GaitXFormer, evaluate
 from synthgait_baselines.clinical.severity import leave_one_subject_out
+from synthgait_baselines.evaluation import plots
 from synthgait_baselines.evaluation.methods import MethodOptions
 from synthgait_baselines.evaluation.occlusion import CONDITIONS, occluded
 from synthgait_baselines.evaluation.predictions import as_csv, read_predictions
 from synthgait_baselines.evaluation.protocol import Protocol
+from synthgait_baselines.gaitxformer.features import FeatureCache
 from synthgait_baselines.gaitxformer.speed import FastModel
 from synthgait_baselines.rows import label_array
 from synthgait_data import SynthGaitError, load_dataset
 from synthgait_data.torch import loader
 from tests.baselines.stand_ins import tiny_vjepa2
-from tests.data.standins.samples import make_sample, write_dataset
+from tests.data.standins.samples import folder_contents, make_sample, write_dataset
 
 EXACT = MethodOptions("cpu", "float32")
 
@@ -56,6 +58,7 @@ def test_tables_as_people_save_them(tmp_path):
         "clean.csv": "key,cadence,step_length_mean\na,101.5,\nb,99,0.5\n",
         "excel.CSV": "\ufeffMy results;;\r\n\r\nKey;Step Length;CADENCE;note\r\n"
         "a.mp4;NA;101,5;x\r\n;;\r\nb;0,5;99;\r\n",
+        "hint.csv": 'sep=;\r\n"KEY";"Cadence";"step_length"\r\n"a.MOV";1,015E+02;#N/A\r\nb;99;,5\r\n',
         "tabs.tsv": "\tsample_id\tcadence\tstep_length\n0\ta\t101.5\tnan\n1\tb\t99\t0.5\n",
     }
     for name, text in forms.items():
@@ -77,6 +80,7 @@ def test_tables_as_people_save_them(tmp_path):
         ("video,cadence\na,1", "no line names the column key"),
         ("key,cadence\na,1\na,2", "Line 3 of .*bad.csv repeats the key a"),
         ("key,cadence\na,fast", "'fast' for cadence"),
+        ("key,cadence\na,1e200", "cannot be in steps/min"),
         ("key,speed,walking_speed\na,1,1", "two columns for walking_speed"),
         ("key,cadence\nunknown,100", "no estimate for 30 of 30"),
     ],
@@ -172,6 +176,14 @@ def test_each_unusable_smpl_file_is_counted_with_its_cause(splits, tmp_path, cap
     assert evaluation.estimates[0][4, 0] == pytest.approx(rows[0]["cadence"], rel=0.03)
 
 
+@pytest.mark.parametrize(("name", "factor", "cause"), [("poses", 57.3, "radians"), ("trans", 100, "metres")])
+def test_smpl_files_in_other_units_are_not_scored(rows, tmp_path, name, factor, cause):
+    arrays = rows[0]["smpl"].load()
+    np.savez(tmp_path / f"{rows[0]['key']}.npz", **arrays | {name: factor * arrays[name]})
+    with pytest.raises(SynthGaitError, match=cause):
+        evaluate(tmp_path, rows)
+
+
 def test_the_gap_pairs_each_video_with_its_regeneration(rows, tmp_path):
     parents = rows.select(range(0, 30, 5))
     regenerate_dataset(parents, tmp_path / "again", backend=RenderBackend())
@@ -225,12 +237,56 @@ def test_the_report_opens_alone_and_keeps_names_as_text(
     assert results["other_data"]["labels"]["cadence"]["mean"] == pytest.approx(np.mean(rows["cadence"][:24]))
     again = evaluate(out / "predictions-2.csv", rows, draws=50).results["methods"][0]["preferred"]["mean_r"]
     assert vars(again) == results["methods"][1]["preferred"]["mean_r"]
-    with pytest.raises(SystemExit, match="holds other files"):
-        synthgait(*command)
     with phone() as page:
         page.goto((out / "report.html").as_uri())
         assert page.evaluate("[...document.images].map(image => image.naturalWidth)") == [1000] * 5
         assert table.name in page.inner_text("body")
+
+
+def test_a_rerun_completes_a_report_and_replaces_no_other(rows, tmp_path, monkeypatch):
+    monkeypatch.setattr(plots, "data_address", lambda _: "")  # drawing is most of the time
+    noisy_table(table := tmp_path / "mine.csv", rows)
+    evaluation, out = evaluate(table, rows, draws=5), tmp_path / "report"
+    evaluation.save(out)
+    whole = folder_contents(out)
+    (out / "report.html").rename(out / ".1234.partial")
+    evaluation.save(out)
+    with pytest.raises(SynthGaitError, match=r"results\.json is from another result"):
+        evaluate(table, rows, draws=6).save(out)
+    assert folder_contents(out) == whole
+    with pytest.raises(SynthGaitError, match="holds other files"):
+        evaluation.save(tmp_path)
+
+
+def test_keys_are_no_formulas_and_read_back_as_themselves(tmp_path):
+    keys = ["=1+1", "-a", "@b", "+c", "'=d", "'e", "é,f", "007"]
+    (path := tmp_path / "a.csv").write_text(as_csv(keys, np.full((len(keys), 6), -0.1 - 0.2)), "utf-8")
+    assert not any(line.startswith(tuple("=+-@")) for line in path.read_text("utf-8").splitlines())
+    assert read_predictions(path) == {key: [-0.1 - 0.2] * 6 for key in keys}
+
+
+def test_the_meta_device_is_refused(smoke_run, rows):
+    with pytest.raises(SynthGaitError, match="device meta cannot be used"):
+        evaluate(smoke_run, rows, options=MethodOptions("meta"))
+
+
+def test_cached_features_follow_the_clip_and_the_precision(smoke_run, tmp_path, synthgait_cache):
+    model = GaitXFormer.from_pretrained(smoke_run)
+    dark, light = (
+        load_dataset(write_dataset(tmp_path / str(n), [make_sample(n, key="same")]), split="all")
+        for n in (3, 12)
+    )
+
+    def features(rows, number_format=torch.float32):
+        cache = FeatureCache(model, number_format, pooled=True)
+        cache.fill(rows, batch_size=1)
+        return cache.read(["same"])
+
+    first = features(dark)
+    (stored,) = synthgait_cache.glob("features/*/*")
+    assert not torch.equal(features(light), first) and not torch.equal(features(dark, torch.bfloat16), first)
+    stored.write_bytes(stored.read_bytes()[:-4])
+    assert torch.equal(features(dark), first)
 
 
 @pytest.fixture(scope="module")

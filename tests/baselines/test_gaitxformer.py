@@ -139,6 +139,13 @@ def test_a_checkpoint_holds_its_shape_and_its_units(smoke_run, tmp_path):
     assert 50 < again.estimate(video)[0, 0] < 160
 
 
+def test_a_checkpoint_that_was_halved_still_runs(smoke_run, tmp_path):
+    model, video = GaitXFormer.from_pretrained(smoke_run), torch.ones(1, 3, 8, 32, 32, dtype=torch.uint8)
+    exact = model.estimate(video)
+    halved = GaitXFormer.from_pretrained(model.half().save_pretrained(tmp_path))
+    np.testing.assert_allclose(halved.estimate(video), exact, rtol=0.01, atol=1e-3)
+
+
 def test_unusable_checkpoints_are_named(smoke_run, tmp_path):
     whole = (smoke_run / "model.safetensors").read_bytes()
     (tmp_path / "cut").write_bytes(whole[:-100])

@@ -8,9 +8,10 @@ import pytest
 import torch
 
 from synthgait_baselines import Predictor, predict
+from synthgait_baselines.outputs import write_numbered
 from synthgait_baselines.prediction import predictor as predictor_module
 from synthgait_baselines.prediction.measurement import MeasuredWalker, Window
-from synthgait_baselines.prediction.predictor import window_clip
+from synthgait_baselines.prediction.windows import window_clip
 from synthgait_data import LABELS, UNITS
 from synthgait_data.torch import loader
 from synthgait_data.video import Recipe, VideoReader, encode_video
@@ -71,7 +72,9 @@ def test_the_command_measures_straight_windows_and_draws_them(synthgait, smoke_r
     assert (green - red)[30:50, 78:86].max() > 80  # the box's left side, at two seconds
     text = synthgait("predict", there_and_back, "--model", smoke_run, "--out", tmp_path)
     assert re.search(rf"cadence +{walker['parameters']['cadence']['value']:.1f} +steps/min", text)
-    assert "rendered video" in text and "research only" in text and "walk.gait-2.mp4" in text
+    assert "rendered video" in text and "research only" in text
+    assert list(tmp_path.iterdir()) == [tmp_path / "walk.gait.mp4"]
+    assert write_numbered(tmp_path / "walk.gait.mp4", b"another").name == "walk.gait-2.mp4"
     assert Path(result["annotated_video"]).read_bytes() == first
 
 

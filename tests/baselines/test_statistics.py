@@ -6,7 +6,7 @@ from scipy import stats
 
 from synthgait_baselines.clinical.anchors import anchor_figures
 from synthgait_baselines.evaluation.protocol import Protocol
-from synthgait_baselines.evaluation.statistics import Figure, agreement, draw_counts, fisher_mean
+from synthgait_baselines.evaluation.statistics import Figure, agreement, draw_counts, drawn_sums, fisher_mean
 from synthgait_data import LABELS
 
 quick = settings(max_examples=25, derandomize=True, deadline=None)
@@ -45,6 +45,13 @@ def test_each_draw_equals_scipy_on_the_resampled_rows(seed, offset):
         }
         expected |= {"icc": icc_by_anova(np.c_[a, b] - offset), "lower": bias - limit, "upper": bias + limit}
         assert {name: values[draw, 0] for name, values in found.items()} == pytest.approx(expected, abs=1e-7)
+
+
+def test_draws_do_not_depend_on_how_they_are_blocked():
+    drawn = np.random.default_rng(3).integers(3001, size=(800, 3001))
+    counts = draw_counts(3001, 800, 3)
+    np.testing.assert_array_equal(counts[1:], [np.bincount(row, minlength=3001) for row in drawn])
+    np.testing.assert_array_equal(drawn_sums(counts, np.arange(3001))[1:], drawn.sum(1))
 
 
 def test_intervals_are_scipys_over_participants():

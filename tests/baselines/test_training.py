@@ -1,9 +1,11 @@
 import json
 import os
+import shutil
 import socket
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +21,14 @@ from synthgait_baselines.gaitxformer.signals import FrameTargets, frame_signals
 from synthgait_baselines.gaitxformer.training import train_gaitxformer
 from synthgait_baselines.labels import squared_errors
 from synthgait_baselines.rows import share_of
+from synthgait_baselines.stt.training import train_stt
+from synthgait_baselines.training import loop
 from synthgait_baselines.training.settings import Machine
 from synthgait_data import SynthGaitError, load_dataset
 from synthgait_data.torch import loader
 from tests.baselines.interruption import assert_same_weights, interrupted
 from tests.baselines.stand_ins import tiny_vjepa2
+from tests.data.standins.samples import folder_contents
 
 SMOKE, EXACT = PRESETS["smoke"], Machine(cpu=True, precision="no")
 STEADY = replace(SMOKE, model=replace(SMOKE.model, dropout=0.0))
@@ -113,6 +118,39 @@ def test_other_files_are_left_alone(splits, tmp_path):
     with pytest.raises(SynthGaitError, match="holds other files"):
         train_gaitxformer(*splits, tmp_path, preset="smoke")
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+def test_a_run_that_finishes_while_another_starts_is_kept(splits, smoke_run, tmp_path, monkeypatch):
+    def finish_the_other(*_):
+        shutil.copytree(smoke_run, tmp_path, dirs_exist_ok=True)
+        return 4
+
+    monkeypatch.setattr(loop, "batch_size_each", finish_the_other)
+    with pytest.raises(SynthGaitError, match="holds another run"):
+        train_gaitxformer(*splits, tmp_path, preset=with_schedule(SMOKE, seed=1), machine=EXACT)
+    assert folder_contents(tmp_path) == folder_contents(smoke_run)
+
+
+def test_a_rerun_mends_what_a_finished_folder_lacks_or_has_left_over(splits, smoke_run, tmp_path):
+    shutil.copytree(smoke_run, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "resume.safetensors").touch()
+    train_gaitxformer(*splits, tmp_path, preset=SMOKE, machine=EXACT)
+    (tmp_path / "model.safetensors").rename(tmp_path / ".tmpAb3dE9")
+    train_gaitxformer(*splits, tmp_path, preset=SMOKE, machine=EXACT)
+    assert_same_weights(tmp_path, smoke_run)
+    assert {path.name for path in tmp_path.iterdir()} == {path.name for path in smoke_run.iterdir()}
+
+    settings = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps(settings | {"format_version": 2}))
+    with pytest.raises(SynthGaitError, match="format version 2"):
+        train_gaitxformer(*splits, tmp_path, preset=SMOKE, machine=EXACT)
+
+
+def test_two_videos_under_one_key_are_not_confused(splits, tmp_path):
+    train, validation = (rows.map(lambda _, n: {"key": f"clip{n}"}, with_indices=True) for rows in splits)
+    for trainer in (train_stt, partial(train_gaitxformer, preset="frozen")):
+        with pytest.raises(SynthGaitError, match="clip0 names two videos"):
+            trainer(train, validation, tmp_path)
 
 
 @pytest.mark.parametrize("step", [4, 6, 7, 11])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -21,6 +22,7 @@ class BalancedBatches:
                 f"--batch-size {batch_size} cannot hold a sample of each of {len(cohorts)} cohorts."
             )
         self._cohorts, self._each, self._seed, self._step = cohorts, batch_size // len(cohorts), seed, 0
+        self._order = lru_cache(len(cohorts) + 1)(epoch_order)
         self.batches_per_epoch = math.ceil(sum(map(len, cohorts)) / batch_size)
 
     @property
@@ -35,7 +37,7 @@ class BalancedBatches:
 
     def _key(self, keys: Sequence[str], place: int) -> str:
         passes, position = divmod(place, len(keys))
-        return keys[epoch_order(len(keys), self._seed, passes)[position]]
+        return keys[self._order(len(keys), self._seed, passes)[position]]
 
     def state_dict(self) -> dict[str, Any]:
         return {"step": self._step}

@@ -16,6 +16,7 @@ from synthgait_baselines.checkpoint import Baseline
 from synthgait_data.errors import SynthGaitError
 
 _INPUTS = 24 * 6 + 3 + NUM_BETAS
+_LONGEST_DILATION = 1024
 _TURN_RAD = 0.2  # a correction for an output of 1, which keeps the first updates small
 
 
@@ -26,6 +27,14 @@ class AdapterConfig:
     dilations: tuple[int, ...] | list[int] = (1, 2, 4, 8, 16)
     largest_scale: float = 1.5
     """The distance is multiplied by no more than this, and divided by no more."""
+
+    def __post_init__(self) -> None:
+        if not (
+            all(1 <= step <= _LONGEST_DILATION for step in self.dilations) and 1 <= self.largest_scale < 100
+        ):
+            raise SynthGaitError(
+                f"dilations must be from 1 to {_LONGEST_DILATION} frames, and largest_scale from 1 to 100."
+            )
 
 
 class Motions(NamedTuple):

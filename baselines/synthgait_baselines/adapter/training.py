@@ -15,7 +15,7 @@ from synthgait_baselines.adapter.model import Adapter, AdapterConfig, Motions
 from synthgait_baselines.adapter.objective import losses
 from synthgait_baselines.adapter.pairs import Pair, judge, read_pairs
 from synthgait_baselines.evaluation.meshes import MeshFolder
-from synthgait_baselines.rows import Rows, as_rows, column, leave_out
+from synthgait_baselines.rows import Rows, as_rows, check_keys, column, leave_out
 from synthgait_baselines.training.loop import fit
 from synthgait_baselines.training.settings import Machine, Schedule
 from synthgait_baselines.training.task import Task
@@ -53,6 +53,7 @@ class AdapterTask(Task):
         self, train: Rows, validation: Rows | None, folder: MeshFolder, schedule: Schedule, machine: Machine
     ) -> None:
         super().__init__(train, validation, schedule, machine)
+        check_keys(train, validation)
         self._folder, self._pairs = folder, dict[str, Pair]()
 
     def identity(self) -> dict[str, Any]:

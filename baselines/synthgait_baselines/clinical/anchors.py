@@ -1,6 +1,8 @@
 """Whether estimated gait moves with the clinical score: between participants, and within each."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ from datasets import Dataset, IterableDataset
 from synthgait_baselines.clinical.scores import scores_and_subjects
 from synthgait_baselines.evaluation.benchmark import checked_estimates
 from synthgait_baselines.evaluation.methods import MethodOptions, open_methods
-from synthgait_baselines.evaluation.statistics import Figure, draw_counts
+from synthgait_baselines.evaluation.statistics import Figure, blocks_of, draw_counts
 from synthgait_baselines.evaluation.tables import NAMES, Table, cell, data_line, missing_notes, model_line
 from synthgait_baselines.rows import as_rows, describe
 from synthgait_data.gait import LABELS
@@ -54,37 +56,53 @@ def anchor_figures(
     known = np.isfinite(values)
     groups, members = np.unique(np.column_stack([clusters, scores])[known], axis=0, return_inverse=True)
     means = np.bincount(members, values[known], len(groups)) / np.bincount(members, minlength=len(groups))
-    weights = counts[:, groups[:, 0]]
-    with np.errstate(divide="ignore", invalid="ignore"):
-        figures: dict[str, Any] = {
-            "missing": int((~known).sum()),
-            "groups": len(groups),
-            "spearman": Figure.of(_spearman(means, groups[:, 1], weights)),
-        }
-        if sign is None:
-            return figures
-        adjacent = (np.diff(groups, axis=0) == [0, 1]).all(1)
-        changes, weights = sign * np.diff(means)[adjacent], weights[:, 1:][:, adjacent]
-        pairs = weights.sum(1)
-        mean = weights @ changes / pairs
-        variance = (weights * (changes - mean[:, None]) ** 2).sum(1) / (pairs - 1)
-        return figures | {
-            "pairs": len(changes),
-            "expected_direction": Figure.of(weights @ (changes > 0) / pairs),
-            "standardised_response_mean": Figure.of(
-                mean / np.sqrt(np.where(variance > 1e-20, variance, np.nan))
-            ),
-        }
+    adjacent = (np.diff(groups, axis=0) == [0, 1]).all(1)
+    changes = np.diff(means)[adjacent]
+
+    def over_draws(statistic: Callable[[np.ndarray], np.ndarray], owners: np.ndarray) -> Figure:
+        """`statistic` takes how often each draw holds each point, whose participants are `owners`."""
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return Figure.of(
+                np.concatenate([statistic(block[:, owners].astype(float)) for block in blocks_of(counts)])
+            )
+
+    figures: dict[str, Any] = {
+        "missing": int((~known).sum()),
+        "groups": len(groups),
+        "spearman": over_draws(partial(_spearman, means, groups[:, 1]), groups[:, 0]),
+    }
+    if sign is None:
+        return figures
+    expected, owners = sign * changes, groups[1:, 0][adjacent]
+    return figures | {
+        "pairs": len(changes),
+        "expected_direction": over_draws(lambda weights: weights @ (expected > 0) / weights.sum(1), owners),
+        "standardised_response_mean": over_draws(partial(_standardised_mean, expected), owners),
+    }
+
+
+def _standardised_mean(changes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    mean = weights @ changes / weights.sum(1)
+    variance = (weights * (changes - mean[:, None]) ** 2).sum(1) / (weights.sum(1) - 1)
+    return mean / np.sqrt(np.where(variance > 1e-20, variance, np.nan))
 
 
 def _spearman(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(draws,), where each draw holds point i `weights[draw, i]` times. Ties share their mean rank."""
-    first, second = (
-        weights @ np.sign(values - values[:, None]) for values in (x, y)
-    )  # twice the centred ranks
-    return (weights * first * second).sum(1) / np.sqrt(
-        (weights * first**2).sum(1) * (weights * second**2).sum(1)
+    """(draws,), where each draw holds point i `weights[draw, i]` times."""
+    first, second = _centred_ranks(x, weights), _centred_ranks(y, weights)
+    xy, xx, yy = (
+        np.einsum("dn,dn,dn->d", weights, *pair)
+        for pair in ((first, second), (first, first), (second, second))
     )
+    return xy / np.sqrt(xx * yy)
+
+
+def _centred_ranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(draws, N): how many drawn points lie below each, less how many above. Ties share their rank."""
+    order = np.argsort(values)
+    before = np.pad(weights[:, order].cumsum(1), [(0, 0), (1, 0)])
+    below, not_above = (before[:, np.searchsorted(values[order], values, side)] for side in ("left", "right"))
+    return below + not_above - before[:, -1:]
 
 
 def anchor_tables(result: dict[str, Any]) -> list[Table]:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from synthgait_baselines.rows import Rows, column
+from synthgait_baselines.rows import Rows, check_distinct, column
 from synthgait_data.errors import SynthGaitError
 
 
 def scores_and_subjects(rows: Rows, name: str) -> tuple[np.ndarray, np.ndarray]:
     """Whole numbers (N,), and names (N,)."""
+    check_distinct(rows)
     scores, subjects = column(rows, name), column(rows, "subject")
     if not all(isinstance(score, int | float) and float(score).is_integer() for score in scores):
         raise SynthGaitError(

@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from tqdm import tqdm
 
 from synthgait_baselines.clinical.scores import scores_and_subjects
-from synthgait_baselines.devices import choose_device, has_bfloat16
-from synthgait_baselines.evaluation.statistics import Figure, draw_counts
+from synthgait_baselines.devices import NumberFormat, choose_device, choose_format
+from synthgait_baselines.evaluation.statistics import Figure, draw_counts, drawn_sums
 from synthgait_baselines.evaluation.tables import Table, cell, data_line, model_line
 from synthgait_baselines.gaitxformer.features import FeatureCache
 from synthgait_baselines.gaitxformer.model import GaitXFormer
@@ -50,31 +50,34 @@ def classify_severity(
     vjepa2: bool = False,
     score: str = "score",
     device: str | None = None,
+    precision: NumberFormat = "auto",
     workers: int = 0,
     draws: int = 10_000,
     seed: int = 0,
 ) -> dict[str, Any]:
     """`encoder` is a GaitXFormer or, with `vjepa2`, V-JEPA 2's weights. Figures are over clips."""
     rows, where = as_rows(dataset), choose_device(device)
+    number_format = choose_format(where, precision)
     scores, subjects = scores_and_subjects(rows, score)
     names, clusters = np.unique(subjects, return_inverse=True)
     counts = draw_counts(len(names), draws, seed)
     model = GaitXFormer.from_vjepa2(encoder) if vjepa2 else GaitXFormer.from_pretrained(encoder)
-    cache = FeatureCache(model.to(where), pooled=True)
-    with torch.autocast(where.type, torch.bfloat16, enabled=has_bfloat16(where)):
-        cache.fill(rows, batch_size=4, workers=workers)
+    cache = FeatureCache(model.to(where), getattr(torch, number_format), pooled=True)
+    cache.fill(rows, batch_size=4, workers=workers)
     predicted = leave_one_subject_out(cache.read(column(rows, "key")).numpy(), scores, subjects, seed)
 
     right, clips = np.bincount(clusters, predicted == scores), np.bincount(clusters)
-    precision, recall, f1, _ = precision_recall_fscore_support(
-        scores, predicted, average="macro", zero_division=0
-    )
+    macro = precision_recall_fscore_support(scores, predicted, average="macro", zero_division=0)[:3]
     return {
         "data": describe(rows),
-        "encoder": {"name": os.fspath(encoder), **({"kind": "vjepa2"} if vjepa2 else model.summary)},
-        "accuracy": Figure.of(counts @ right / (counts @ clips)),
+        "encoder": {
+            "name": os.fspath(encoder),
+            **({"kind": "vjepa2"} if vjepa2 else model.summary),
+            "precision": number_format,
+        },
+        "accuracy": Figure.of(np.divide(*drawn_sums(counts, np.column_stack([right, clips])).T)),
         "commonest_score_share": float(np.unique(scores, return_counts=True)[1].max() / len(scores)),
-        "macro": {"precision": float(precision), "recall": float(recall), "f1": float(f1)},
+        "macro": dict(zip(("precision", "recall", "f1"), map(float, macro), strict=True)),
         "scores": np.unique(scores).tolist(),
         "confusion": confusion_matrix(scores, predicted).tolist(),
         "predictions": dict(zip(column(rows, "key"), predicted.tolist(), strict=True)),

@@ -62,10 +62,11 @@ def evaluate(
     require_baselines()
     from synthgait_baselines.evaluation import benchmark
     from synthgait_baselines.evaluation.methods import MethodOptions
-    from synthgait_baselines.evaluation.report import check_empty
+    from synthgait_baselines.evaluation.report import REPORT_FILES
+    from synthgait_baselines.outputs import check_folder
 
     if out:
-        check_empty(out)
+        check_folder(out, *REPORT_FILES)
     evaluation = benchmark.evaluate(
         methods,
         select_rows(data, split or _first_split(data, "test", "validation"), view, where, None, None),
@@ -93,6 +94,7 @@ def classify(
     draws: Draws = 10_000,
     seed: Seed = 0,
     device: Device = None,
+    precision: NumberFormat = "auto",
     workers: Workers = 0,
     as_json: AsJson = False,
 ) -> None:
@@ -102,7 +104,15 @@ def classify(
 
     rows = select_rows(data, split, None, where, None, None)
     result = classify_severity(
-        encoder, rows, vjepa2=vjepa2, score=score, device=device, workers=workers, draws=draws, seed=seed
+        encoder,
+        rows,
+        vjepa2=vjepa2,
+        score=score,
+        device=device,
+        precision=precision,
+        workers=workers,
+        draws=draws,
+        seed=seed,
     )
     _print(result, severity_tables(result), as_json)
 

@@ -6,7 +6,6 @@ import signal
 import sys
 import threading
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +14,6 @@ from typer import Argument, Option
 from synthgait_baselines.commands.options import AsJson, Device, NumberFormat
 from synthgait_baselines.extras import require_baselines
 from synthgait_data.errors import DataError, SynthGaitError, require_extra
-from synthgait_data.files import atomic_write
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +41,7 @@ def predict(
     """Measure the gait of each walker in ordinary videos. For research only."""
     require_baselines()
     from synthgait_baselines.checkpoint import OFFICIAL
+    from synthgait_baselines.outputs import write_numbered
     from synthgait_baselines.prediction.predictor import Predictor
 
     predictor = Predictor(model or OFFICIAL, device=device, precision=precision, treadmill=treadmill)
@@ -51,9 +50,9 @@ def predict(
         try:
             measurement, target = predictor.measure(video), None
             if annotate and measurement.walkers:
-                data = predictor.annotate(video, measurement)
-                with atomic_write(target := _free_name(out, video.stem)) as file:
-                    file.write(data)
+                target = write_numbered(
+                    out / f"{video.stem}.gait.mp4", predictor.annotate(video, measurement)
+                )
         except DataError as error:
             if len(videos) == 1:
                 raise
@@ -68,11 +67,6 @@ def predict(
             print(measurement, f"Annotated video: {target}\n" if target else "", sep="\n", flush=True)
     if not measured:
         raise SynthGaitError("No walk could be measured.")
-
-
-def _free_name(folder: Path, stem: str) -> Path:
-    names = (folder / f"{stem}.gait{f'-{number}' if number > 1 else ''}.mp4" for number in count(1))
-    return next(name for name in names if not name.exists())
 
 
 def app(

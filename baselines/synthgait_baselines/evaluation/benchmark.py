@@ -24,7 +24,7 @@ from synthgait_baselines.evaluation.methods import (
 )
 from synthgait_baselines.evaluation.occlusion import CONDITIONS
 from synthgait_baselines.evaluation.protocol import Protocol
-from synthgait_baselines.rows import Rows, as_rows, column, describe, label_array
+from synthgait_baselines.rows import Rows, as_rows, check_distinct, column, describe, label_array
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS, UNITS
 
@@ -54,7 +54,7 @@ class Evaluation:
         return as_text(benchmark_tables(self.results))
 
     def save(self, folder: Source) -> None:
-        """`report.html`, `results.json` and each method's predictions, in a new or empty folder."""
+        """`report.html`, `results.json` and each method's predictions. No other result is replaced."""
         from synthgait_baselines.evaluation.report import write_report
 
         write_report(self, folder)
@@ -86,8 +86,7 @@ def evaluate(
     protocol, keys = Protocol.of(rows, draws, seed), column(rows, "key")
     if not np.isfinite(protocol.reference).any():
         raise SynthGaitError(f"{rows.info.dataset_name} has no gait labels to compare with.")
-    if len(set(keys)) < len(keys):
-        raise SynthGaitError("The selection holds some videos twice, which would narrow the intervals.")
+    check_distinct(rows)
     twins = None if generated is None else _twins(rows, as_rows(generated))
     other = None if beside is None else as_rows(beside)
     sources = [methods] if isinstance(methods, str | os.PathLike) else methods

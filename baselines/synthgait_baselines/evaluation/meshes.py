@@ -28,6 +28,8 @@ _UP_AXES = {"z": (0, 0, 1), "y": (0, 1, 0), "-y": (0, -1, 0)}
 SHORTEST_TRAVEL_M = 0.3
 LONGEST_OVERRUN_S = 0.25
 RATE_RANGE_HZ = (5, 1000)
+# Far beyond any method's error, and below what degrees or centimetres give.
+LARGEST_TURN_RAD, LARGEST_BETA, FURTHEST_M, FASTEST_M_S = 4 * np.pi, 100, 1e7, 15
 
 
 class MeshFolder:
@@ -37,7 +39,7 @@ class MeshFolder:
         self.folder, self.up, self.body = folder, up, load_body(body_path)
         self._users_body, self._warned = body_path is not None, False
         self.files: dict[str, Path] = {}
-        for path in sorted(folder.rglob("[!.]*.[nN][pP][zZ]")):
+        for path in sorted(filter(Path.is_file, folder.rglob("[!.]*.[nN][pP][zZ]"))):
             if (other := self.files.setdefault(path.stem, path)) != path:
                 raise SynthGaitError(f"{other} and {path} are for the same video. Remove one.")
         if not self.files:
@@ -66,8 +68,8 @@ class MeshFolder:
 
     def _parse(self, arrays: Mapping[str, np.ndarray], video_fps: float) -> Motion:
         poses, trans = (
-            arrays["poses"].reshape(len(arrays["poses"]), -1).astype(float),
-            arrays["trans"].astype(float),
+            arrays["poses"].reshape(len(arrays["poses"]), -1).astype(float, casting="same_kind"),
+            arrays["trans"].astype(float, casting="same_kind"),
         )
         if poses.shape[1] not in MODELS or trans.shape != (len(poses), 3) or len(poses) < 4:
             raise ValueError(f"`poses` is {poses.shape} and `trans` {trans.shape}, not (T, 72) and (T, 3)")
@@ -75,6 +77,15 @@ class MeshFolder:
         betas = self._betas(arrays)
         if not all(np.isfinite(values).all() for values in (poses, trans, betas)):
             raise ValueError("it holds numbers that are not finite")
+        if np.abs(poses).max() > LARGEST_TURN_RAD:
+            raise ValueError("`poses` is not in radians")
+        if np.abs(betas).max() > LARGEST_BETA:
+            raise ValueError("`betas` is no person's shape")
+        if (
+            np.abs(trans).max() > FURTHEST_M
+            or np.median(np.linalg.norm(np.diff(trans, axis=0), axis=1)) * fps > FASTEST_M_S
+        ):
+            raise ValueError("`trans` is not a walk in metres")
         if not RATE_RANGE_HZ[0] <= fps <= RATE_RANGE_HZ[1]:
             raise ValueError(f"its rate is {fps:g} frames a second")
         joints = 24 if poses.shape[1] == 72 else 22  # SMPL-H and SMPL-X have fingers from there on
@@ -86,7 +97,7 @@ class MeshFolder:
         betas = np.zeros(NUM_BETAS)
         fits = str(arrays["body_model"]) == self.body.name if "body_model" in arrays else self._users_body
         if "betas" in arrays and fits:
-            given = np.atleast_2d(arrays["betas"]).mean(0)[:NUM_BETAS]
+            given = np.atleast_2d(arrays["betas"].astype(float, casting="same_kind")).mean(0)[:NUM_BETAS]
             betas[: len(given)] = given
         elif "betas" in arrays and not self._warned:
             self._warned = True

@@ -22,13 +22,13 @@ from synthgait_baselines.checkpoint import (
     is_torch_file,
     read_record,
 )
-from synthgait_baselines.devices import choose_device
+from synthgait_baselines.devices import NumberFormat, choose_device
 from synthgait_baselines.evaluation.meshes import MeshFolder, Up, motion_labels
 from synthgait_baselines.evaluation.occlusion import CLEAN, occluded
 from synthgait_baselines.evaluation.predictions import TABLE_SUFFIXES, read_predictions
 from synthgait_baselines.gaitxformer.clips import clip_loader
 from synthgait_baselines.gaitxformer.model import GaitXFormer
-from synthgait_baselines.gaitxformer.speed import FastModel, NumberFormat
+from synthgait_baselines.gaitxformer.speed import FastModel
 from synthgait_baselines.rows import Rows, clip_names, column
 from synthgait_baselines.stt.model import STT
 from synthgait_baselines.stt.sequences import read_sequences
@@ -138,8 +138,7 @@ class PoseMethod:
     @torch.no_grad()
     def estimate(self, rows: Rows) -> Estimates:
         sequences, causes = read_sequences(rows, self._estimator)
-        assert self._model.scale is not None
-        to_units, device = self._model.scale.to_units, self._model.device
+        to_units, device = self._model.label_scale().to_units, self._model.device
         batches = torch.stack(list(sequences.values())).split(BATCH_SIZE) if sequences else ()
         values = [row for batch in batches for row in to_units(self._model(batch.to(device)))]
         return Estimates.of(rows, dict(zip(sequences, values, strict=True)), causes)
@@ -169,7 +168,7 @@ class VideoMethod:
         for key, path in paths.items():
             with suppress(OSError, ValueError):
                 found[key] = json.loads(path.read_bytes())
-        if lacking := [number for number, key in enumerate(paths) if key not in found]:
+        if lacking := [number for number, key in enumerate(column(rows, "key")) if key not in found]:
             options = {"batch_size": BATCH_SIZE, "world_size": 1, "evaluation": True, "skip_errors": True}
             batches = clip_loader(
                 rows.select(lacking), self._fast.model.config, self._fast.device, self._workers, **options

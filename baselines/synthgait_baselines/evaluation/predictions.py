@@ -1,22 +1,32 @@
 """A table of predictions: a `key` column, and a column for each label that the method gives."""
 
-import csv
-import io
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from synthgait_baselines.evaluation.tables import NAMES
+from synthgait_baselines.spreadsheets import as_spreadsheet, unguarded
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS, UNITS
 from synthgait_data.tables import WORKBOOKS, Line, read_table
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOKS)
+TABLE_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    *WORKBOOKS,
+    ".xls",
+    ".ods",
+)  # `read_table` says how to save the last two
 _PAPERS = {"stoop_posture_mean": ("stooped posture",)}
 _MISSING = ("", "-", "na", "n/a", "#n/a", "none", "null")
+_VIDEO_SUFFIX = re.compile(r"\.(mp4|mov|avi|mkv|webm)$", re.IGNORECASE)
+_LARGEST = 1e6
 
 
 def _plain(heading: str) -> str:
@@ -40,7 +50,7 @@ def read_predictions(path: Path) -> dict[str, list[float]]:
     """By key, the six labels in their units, with NaN for an empty cell or an absent column."""
     header, *lines = read_table(path, _header, f"no line names the column key and one of {', '.join(LABELS)}")
     columns = [_COLUMNS.get(_plain(cell)) for cell in header.cells]
-    if twice := [name for name in filter(None, columns) if columns.count(name) > 1]:
+    if twice := [name for name, count in Counter(filter(None, columns)).items() if count > 1]:
         raise SynthGaitError(f"{path} has two columns for {twice[0]}.")
     for cell, name in zip(header.cells, columns, strict=True):
         alike = [label for spelling, label in _COLUMNS.items() if label != "key" and spelling in _plain(cell)]
@@ -52,7 +62,7 @@ def read_predictions(path: Path) -> dict[str, list[float]]:
     predictions: dict[str, list[float]] = {}
     for line in lines:
         cells, where = dict(zip(columns, line.cells, strict=True)), f"Line {line.number} of {path}"
-        key = cells["key"].removesuffix(".mp4")
+        key = _VIDEO_SUFFIX.sub("", unguarded(cells["key"]))
         if not key or key in predictions:
             raise SynthGaitError(f"{where} repeats the key {key}." if key else f"{where} has no key.")
         predictions[key] = [_number(cells.get(label, ""), label, where) for label in LABELS]
@@ -62,14 +72,13 @@ def read_predictions(path: Path) -> dict[str, list[float]]:
 def _number(text: str, label: str, where: str) -> float:
     try:
         # No label reaches a thousand, so a comma can only be a decimal one.
-        return math.nan if text.lower() in _MISSING else float(text.replace(",", "."))
+        value = math.nan if text.lower() in _MISSING else float(text.replace(",", ".").replace("−", "-"))
     except ValueError:
         raise SynthGaitError(f"{where} has {text!r} for {label}, which is not a number.") from None
+    if _LARGEST < abs(value) < math.inf:
+        raise SynthGaitError(f"{where} has {text} for {label}, which cannot be in {UNITS[label]}.")
+    return value
 
 
 def as_csv(keys: Sequence[str], estimates: np.ndarray) -> str:
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(["key", *LABELS])
-    for key, values in zip(keys, estimates.tolist(), strict=True):
-        writer.writerow([key, *("" if math.isnan(value) else value for value in values)])
-    return text.getvalue()
+    return as_spreadsheet(pd.DataFrame({"key": list(keys), **dict(zip(LABELS, estimates.T, strict=True))}))

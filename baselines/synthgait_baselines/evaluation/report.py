@@ -10,11 +10,13 @@ from jinja2 import Environment, PackageLoader
 from synthgait_baselines.evaluation import plots
 from synthgait_baselines.evaluation.predictions import as_csv
 from synthgait_baselines.evaluation.tables import benchmark_tables
+from synthgait_baselines.outputs import write_folder
 from synthgait_data.errors import SynthGaitError
-from synthgait_data.files import atomic_write
 
 if TYPE_CHECKING:
     from synthgait_baselines.evaluation.benchmark import Evaluation
+
+REPORT_FILES = ("results.json", "predictions-*.csv", "report.html")
 
 
 def render(template: str, **values: object) -> str:
@@ -28,7 +30,6 @@ def check_empty(folder: str | os.PathLike[str]) -> None:
 
 
 def write_report(evaluation: "Evaluation", folder: str | os.PathLike[str]) -> None:
-    check_empty(folder)
     results, protocol = evaluation.results, evaluation.protocol
     reference, pictures = np.where(protocol.preferred, protocol.reference, np.nan), []
     files = {"results.json": evaluation.to_json()}
@@ -49,6 +50,4 @@ def write_report(evaluation: "Evaluation", folder: str | os.PathLike[str]) -> No
             ("Label distributions", plots.distributions([protocol.reference, evaluation.other_labels], names))
         )
     files["report.html"] = render("report.html.jinja", tables=benchmark_tables(results), pictures=pictures)
-    for name, text in files.items():
-        with atomic_write(Path(folder, name)) as file:
-            file.write(text.encode())
+    write_folder(folder, files)

@@ -4,6 +4,7 @@ Every figure follows from seven sums. A draw's sums are its participants' sums t
 drawn, so 10,000 draws are one matrix product.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,17 +15,31 @@ FEWEST_PAIRS = 3
 MAX_DRAWS = 100_000
 _LARGEST_R = 1 - 1e-12  # keeps Fisher's z finite
 _NORMAL_95 = 1.96
+_BLOCK_CELLS = 1 << 20
 
 
 def draw_counts(clusters: int, draws: int, seed: int) -> np.ndarray:
-    """(1 + draws, clusters): how often each is taken. The first row is the sample itself."""
+    """uint8 (1 + draws, clusters): how often each is taken. The first row is the sample itself."""
     if not 0 <= draws <= MAX_DRAWS or seed < 0:
         raise SynthGaitError(f"--draws must be from 0 to {MAX_DRAWS:,}, and --seed at least 0.")
-    drawn = np.random.default_rng(seed).integers(clusters, size=(draws if clusters > 1 else 0, clusters))
-    drawn += clusters * np.arange(len(drawn))[:, None]
-    return np.vstack(
-        [np.ones(clusters), np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)]
-    )
+    rng = np.random.default_rng(seed)
+    # A byte each, as 10,000 draws of 10,000 walks are many. The chance of a count over 255 is under 1e-500.
+    counts = np.ones((1 + (draws if clusters > 1 else 0), clusters), np.uint8)
+    for block in blocks_of(counts[1:]):
+        drawn = rng.integers(clusters, size=block.shape) + clusters * np.arange(len(block))[:, None]
+        block[:] = np.bincount(drawn.ravel(), minlength=block.size).reshape(block.shape)
+    return counts
+
+
+def blocks_of(counts: np.ndarray) -> Iterator[np.ndarray]:
+    """Views of a few draws each, which stay small as floats."""
+    step = max(1, _BLOCK_CELLS // counts.shape[1])
+    return (counts[start : start + step] for start in range(0, len(counts), step))
+
+
+def drawn_sums(counts: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """Each cluster's sums (clusters, ...) to each draw's (draws, ...)."""
+    return np.concatenate([np.tensordot(block.astype(float), sums, 1) for block in blocks_of(counts)])
 
 
 def agreement(
@@ -41,7 +56,7 @@ def agreement(
     x, y = (np.where(paired, values - centre, 0) for values in (reference, estimate))
     sums = np.zeros((counts.shape[1], 7, x.shape[1]))
     np.add.at(sums, clusters, np.stack([paired, x, y, x * x, y * y, x * y, np.abs(y - x)], axis=1))
-    n, sx, sy, sxx, syy, sxy, absolute = np.tensordot(counts, sums, 1).swapaxes(0, 1)
+    n, sx, sy, sxx, syy, sxy, absolute = drawn_sums(counts, sums).swapaxes(0, 1)
 
     with np.errstate(divide="ignore", invalid="ignore"):
         freedom = np.where(n >= FEWEST_PAIRS, n - 1, np.nan)

@@ -8,6 +8,7 @@ from synthgait_data.video import Recipe
 
 Decoder = Literal["cross-attention", "transformer", "average"]
 Stem = Literal["patches", "convolutions"]
+MOST_LAYERS = 256
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,15 @@ class GaitXFormerConfig:
         for name, choices in (("stem", get_args(Stem)), ("decoder", get_args(Decoder))):
             if getattr(self, name) not in choices:
                 raise SynthGaitError(f"{name} is one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        if not all(0 <= layers <= MOST_LAYERS for layers in (self.layers, self.decoder_layers)):
+            raise SynthGaitError(f"layers and decoder_layers must be from 0 to {MOST_LAYERS}.")
+        if min(self.heads, self.decoder_heads) < 1 or self.channels % (2 * self.heads):
+            raise SynthGaitError(
+                f"{self.channels} channels do not give {self.heads} heads an even number each."
+            )
+        if not 0 <= self.dropout <= 1:
+            raise SynthGaitError(f"dropout must be from 0 to 1, not {self.dropout}.")
+        _ = self.recipe  # which checks the clip's shape
 
     @property
     def recipe(self) -> Recipe:

@@ -17,7 +17,7 @@ from synthgait_baselines.gaitxformer.encoder import Encoder
 from synthgait_baselines.gaitxformer.weights import OFFICIAL_DATASET, VJEPA2, read_official, read_vjepa2
 from synthgait_baselines.labels import LabelScale
 from synthgait_data import LABELS, load_dataset
-from synthgait_data.errors import SourceError, SynthGaitError
+from synthgait_data.errors import SourceError
 from synthgait_data.video.detector import IMAGENET_MEAN, IMAGENET_STD
 
 logger = logging.getLogger(__name__)
@@ -72,9 +72,7 @@ class GaitXFormer(Baseline):
                 self.scale = LabelScale.of(load_dataset(OFFICIAL_DATASET, split="train"))
             except SourceError as error:
                 raise SourceError(f"The official model needs its training split's labels. {error}") from error
-        if self.scale is None:
-            raise SynthGaitError("This model has not been trained, so its outputs have no units.")
-        return self.scale
+        return super().label_scale()
 
     @classmethod
     def from_pretrained(cls, name_or_path: str | os.PathLike[str] = OFFICIAL) -> Self:
@@ -92,11 +90,12 @@ class GaitXFormer(Baseline):
     ) -> Self:
         """A pretrained encoder, whose size replaces that of `config`, under a new decoder."""
         shape, weights = read_vjepa2(name)
-        config = replace(config or GaitXFormerConfig(), stem="patches", **shape)
-        model = cls(replace(config, layers=0))
-        with torch.device("meta"):
-            model.config, model.encoder = config, Encoder(config)
         with fitting(find_checkpoint(name), "V-JEPA 2"):
-            model.encoder.load_state_dict(weights, assign=True)
+            config = replace(config or GaitXFormerConfig(), stem="patches", **shape)
+            with torch.device("meta"):
+                encoder = Encoder(config)
+            encoder.load_state_dict(weights, assign=True)
+        model = cls(replace(config, layers=0))
+        model.config, model.encoder = config, encoder
         model.provenance = {"encoder": public_name(os.fspath(name))}
         return model.eval()

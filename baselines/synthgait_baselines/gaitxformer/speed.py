@@ -1,6 +1,6 @@
 """Inference in the quickest way that the hardware has."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,11 +8,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from synthgait_baselines.devices import choose_device, has_bfloat16
+from synthgait_baselines.devices import NumberFormat, choose_device, choose_format
 from synthgait_baselines.gaitxformer.model import GaitXFormer
-from synthgait_data.errors import SynthGaitError
 
-NumberFormat = Literal["auto", "float32", "bfloat16"]
 QUERIES_AT_ONCE = 256
 _USUAL_TOKENS = 3072
 _GPU_KERNELS = [
@@ -69,10 +67,7 @@ class FastModel:
         compile: bool = False,
     ) -> None:
         self.device = choose_device(device)
-        if number_format == "auto":
-            number_format = "bfloat16" if has_bfloat16(self.device) else "float32"
-        if number_format == "bfloat16" and not has_bfloat16(self.device):
-            raise SynthGaitError(f"The device {self.device} has no bfloat16. Use --precision float32.")
+        number_format = choose_format(self.device, number_format)
         self.model, self.number_format = model.eval().requires_grad_(False).to(self.device), number_format
         blocks: Any = model.encoder.blocks
         if self.device.type == "cuda":

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+import torch
 from accelerate import Accelerator
 from datasets import Dataset, IterableDataset
 from torch import Tensor, nn
@@ -18,7 +19,7 @@ from synthgait_baselines.gaitxformer.presets import Preset, find_preset
 from synthgait_baselines.gaitxformer.signals import NUM_SIGNALS, FrameTargets
 from synthgait_baselines.gaitxformer.speed import cudnn_attention
 from synthgait_baselines.labels import squared_errors
-from synthgait_baselines.rows import Rows, as_rows, share_of
+from synthgait_baselines.rows import Rows, as_rows, check_keys, share_of
 from synthgait_baselines.training.loop import fit
 from synthgait_baselines.training.settings import Machine
 from synthgait_baselines.training.task import Regression
@@ -26,6 +27,7 @@ from synthgait_data.torch import Loader
 from synthgait_data.torch.batches import Batch
 
 LORA_LAYERS = r"blocks\.\d+\.(attn\.(qkv|proj)|mlp\.fc[12])"
+_FORMATS = {"no": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def train_gaitxformer(
@@ -61,6 +63,8 @@ class GaitXFormerTask(Regression):
 
     def __init__(self, train: Rows, validation: Rows | None, preset: Preset, machine: Machine) -> None:
         super().__init__(train, validation, preset.schedule, machine)
+        if preset.tuning == "frozen" or preset.signal_weight:
+            check_keys(train, validation)
         self.preset = preset
         self._features: FeatureCache | None = None
 
@@ -106,11 +110,10 @@ class GaitXFormerTask(Regression):
         return clip_loader(rows, self.preset.model, self._device, self.machine.workers, **options)
 
     def _cache_features(self, accelerator: Accelerator, batch_size: int) -> None:
-        self._features = FeatureCache(self.model.to(self._device))
+        self._features = FeatureCache(self.model.to(self._device), _FORMATS[accelerator.mixed_precision])
         share = {"rank": accelerator.process_index, "world_size": accelerator.num_processes}
         for rows in filter(None, (self.train, self.validation)):
-            with accelerator.autocast():
-                self._features.fill(rows, batch_size=batch_size, workers=self.machine.workers, **share)
+            self._features.fill(rows, batch_size=batch_size, workers=self.machine.workers, **share)
         accelerator.wait_for_everyone()
 
     def blocks(self) -> Sequence[nn.Module]:

@@ -10,7 +10,6 @@ import torch
 from safetensors import safe_open
 
 from synthgait_baselines.checkpoint import WEIGHTS_FILE, Weights, find_file, fitting
-from synthgait_data.errors import SynthGaitError
 
 VJEPA2 = "facebook/vjepa2-vitl-fpc64-256"
 OFFICIAL_DATASET = "synthgait-19k"
@@ -52,4 +51,4 @@ def read_official(path: Path) -> Weights:
     try:
         return torch.load(path, map_location="cpu", weights_only=True, mmap=True)["model"]
     except pickle.UnpicklingError as error:
-        raise SynthGaitError(f"{path} holds more than weights, and loading it could run its code.") from error
+        raise ValueError("it holds more than weights, and loading it could run its code.") from error

@@ -19,16 +19,20 @@ def annotated_video(reader: VideoReader, measurement: Measurement) -> bytes:
     scale = min(1, LONGEST_SIDE / max(reader.size))
     width, height = (max(2, 2 * round(side * scale / 2)) for side in reader.size)
     times = np.arange(int(reader.times[-1] * FPS) + 1) / FPS
-    distinct, places = np.unique(np.searchsorted(reader.times, times + 1e-6) - 1, return_inverse=True)
+    distinct, repeats = np.unique(np.searchsorted(reader.times, times + 1e-6) - 1, return_counts=True)
     # On disk and without a name, as five minutes would take gigabytes of memory.
+    # Writing through the map would answer a full disk with SIGBUS.
     with tempfile.TemporaryFile() as scratch:
-        frames = np.memmap(scratch, np.uint8, "w+", shape=(len(times), height, width, 3))
-        for place, pixels in enumerate(reader.iter_frames(distinct.tolist())):
+        for pixels, time_s, count in zip(
+            reader.iter_frames(distinct.tolist()), reader.times[distinct], repeats.tolist(), strict=True
+        ):
             picture = Image.fromarray(pixels).resize(
                 (width, height), Image.Resampling.BILINEAR, reducing_gap=1
             )
-            _draw(picture, measurement, reader.times[distinct[place]], scale)
-            frames[places == place] = np.asarray(picture)
+            _draw(picture, measurement, time_s, scale)
+            scratch.write(picture.tobytes() * count)
+        scratch.flush()
+        frames = np.memmap(scratch, np.uint8, "r", shape=(len(times), height, width, 3))
         return encode_video(frames, fps=FPS, crf=24, preset="veryfast")
 
 

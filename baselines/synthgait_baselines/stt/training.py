@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from gait2vid.curation.pose import PoseEstimator, VitPose
 from synthgait_baselines.checkpoint import Weights
-from synthgait_baselines.rows import Rows, as_rows, leave_out
+from synthgait_baselines.rows import Rows, as_rows, check_keys, leave_out
 from synthgait_baselines.stt.model import STT, STTConfig
 from synthgait_baselines.stt.sequences import read_sequences
 from synthgait_baselines.training.loop import fit
@@ -71,6 +71,7 @@ class STTTask(Regression):
         machine: Machine,
     ) -> None:
         super().__init__(train, validation, schedule, machine)
+        check_keys(train, validation)
         self._estimator, self._sequences = estimator, dict[str, Tensor]()
         self._config = STTConfig(estimator.name if estimator else None)
 

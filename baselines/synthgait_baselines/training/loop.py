@@ -3,8 +3,8 @@
 import logging
 import math
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -19,6 +19,7 @@ from tqdm import tqdm
 
 from synthgait_baselines.cards import write_card
 from synthgait_baselines.devices import choose_device, has_bfloat16
+from synthgait_baselines.training.logs import ScalarLog
 from synthgait_baselines.training.run_folder import RunFolder, whole_weights
 from synthgait_baselines.training.settings import Machine, Schedule
 from synthgait_baselines.training.task import Task
@@ -38,6 +39,7 @@ def fit(task: Task, out: str | os.PathLike[str]) -> dict[str, Any]:
     settings = run_settings(task)
     if (result := folder.check(settings)) is not None:
         logger.info("The run in %s has finished already.", out)
+        folder.drop_state()
         return result
     batch_size = batch_size_each(task, accelerator)
     accelerator.wait_for_everyone()
@@ -146,7 +148,8 @@ class Trainer:
         self._resume(folder)
         total = schedule.epochs * self.steps_per_epoch
         hidden = None if folder.writes else True
-        with self._logs(folder), tqdm(None, "Training", total, initial=self.step, disable=hidden) as bar:
+        self._logs = ScalarLog(folder.logs, self.step + 1) if folder.writes else None
+        with tqdm(None, "Training", total, initial=self.step, disable=hidden) as bar:
             while len(self.history) < schedule.epochs and not self._out_of_patience():
                 self.network.train()
                 # A state from an epoch's last step has no batch left, but has yet to be validated.
@@ -214,8 +217,6 @@ class Trainer:
         folder.save_state(
             self.network, self.optimizer, {**progress, "scaler": scaler and scaler.state_dict()}
         )
-        if self._writer:
-            self._writer.flush()
 
     def _resume(self, folder: RunFolder) -> None:
         if progress := folder.load_state(self.network, self.optimizer):
@@ -226,19 +227,9 @@ class Trainer:
             if folder.writes:
                 logger.info("Resuming after update %d.", self.step)
 
-    @contextmanager
-    def _logs(self, folder: RunFolder) -> Iterator[None]:
-        from torch.utils.tensorboard import SummaryWriter
-
-        # TensorBoard hides what a killed run logged after its last saved state.
-        self._writer = SummaryWriter(folder.logs, purge_step=self.step + 1) if folder.writes else None
-        with self._writer or nullcontext():
-            yield
-
     def _log(self, values: dict[str, float], step: int | None = None) -> None:
-        if self._writer:
-            for name, value in values.items():
-                self._writer.add_scalar(name, value, step or self.step)
+        if self._logs:
+            self._logs.add(values, step or self.step)
 
 
 def _diverged(step: int) -> SynthGaitError:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
 from safetensors.torch import load_file
 from torch import nn
 from torch.distributed.checkpoint.state_dict import (
@@ -20,11 +19,17 @@ from torch.distributed.checkpoint.state_dict import (
 )
 from torch.optim import Optimizer
 
-from synthgait_baselines.checkpoint import FORMAT_VERSION, WEIGHTS_FILE, Weights, read_record, write_tensors
+from synthgait_baselines.checkpoint import (
+    FORMAT_VERSION,
+    WEIGHTS_FILE,
+    Weights,
+    check_version,
+    read_record,
+    write_tensors,
+)
+from synthgait_baselines.outputs import check_folder, sole_writer
 from synthgait_data.errors import SynthGaitError
-from synthgait_data.files import PARTIAL_SUFFIX, atomic_write
-
-_LOCK = ".lock"
+from synthgait_data.files import atomic_write
 
 
 def whole_weights(network: nn.Module) -> Weights:
@@ -55,11 +60,11 @@ class RunFolder:
     def check(self, settings: Mapping[str, Any]) -> dict[str, Any] | None:
         """Refuse a folder that holds anything else than this run. Returns the result of a finished one."""
         if not self._settings.exists():
-            if self.path.exists() and any(not entry.name.startswith(".") for entry in self.path.iterdir()):
-                raise SynthGaitError(f"{self.path} holds other files. Choose a new or empty folder.")
+            check_folder(self.path)
             return None
         try:
             stored = json.loads(self._settings.read_bytes())
+            check_version(self._settings, int(stored["format_version"]))
             theirs = _flat(stored["settings"])
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise SynthGaitError(f"{self._settings} is damaged, or is not a run's.") from error
@@ -70,21 +75,17 @@ class RunFolder:
                     f"{self.path} holds another run: it has {name}={theirs.get(name)!r}, and this one "
                     f"{ours.get(name)!r}. Repeat its command to resume it, or choose another folder."
                 )
-        return stored.get("result")
+        return stored.get("result") if (self.path / WEIGHTS_FILE).exists() else None
 
     @contextmanager
     def claimed(self, settings: Mapping[str, Any]) -> Iterator[None]:
         if not self.writes:
             yield
             return
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / _LOCK).acquire(timeout=0)
-        except Timeout:
-            raise SynthGaitError(f"Another process is training in {self.path}.") from None
-        with lock:
-            for left_by_a_kill in self.path.glob(f".*{PARTIAL_SUFFIX}"):
-                left_by_a_kill.unlink()
+        with sole_writer(self.path):
+            # Another process may have come and gone since this one's first look.
+            if self.check(settings) is not None:
+                raise SynthGaitError(f"Another process has just finished this run in {self.path}.")
             self._write_settings(settings, None)
             try:
                 yield
@@ -97,6 +98,11 @@ class RunFolder:
     def finish(self, settings: Mapping[str, Any], result: Mapping[str, Any]) -> None:
         if self.writes:
             self._write_settings(settings, result)
+            self.drop_state()
+
+    def drop_state(self) -> None:
+        """Of a finished run, which needs it no more."""
+        if self._state.exists():
             self._state.unlink(missing_ok=True)
 
     def _write_settings(self, settings: Mapping[str, Any], result: Mapping[str, Any] | None) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from synthgait_baselines.checkpoint import Baseline, Weights
 from synthgait_baselines.evaluation.protocol import preferred_scores
 from synthgait_baselines.labels import LabelScale, squared_errors
-from synthgait_baselines.rows import Rows, column, describe, label_array
+from synthgait_baselines.rows import Rows, check_keys, column, describe, label_array
 from synthgait_baselines.training.settings import Machine, Schedule
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.torch import Loader
@@ -53,6 +53,7 @@ class Task(ABC):
                     raise SynthGaitError(
                         f"The {name} {min(both)} is in the training and the validation rows."
                     )
+            check_keys(validation)
 
     def identity(self) -> dict[str, Any]:
         """Beside the schedule, all that a resumed run must share with the one before. JSON values."""
