@@ -148,9 +148,12 @@ def push(
     ] = None,
     public: Annotated[bool, Option("--public", help="Let everyone see it.")] = False,
     replace: Annotated[bool, Option("--replace", help="Allow a repository that holds other data.")] = False,
+    terms_allow: Annotated[
+        bool, Option("--terms-allow", help="Terms that push does not understand do allow the upload.")
+    ] = False,
 ) -> None:
     """Upload a dataset and its card to the Hub, privately, if its terms allow it."""
-    print(synthgait_data.push_dataset(source, repo, public=public, replace=replace))
+    print(synthgait_data.push_dataset(source, repo, public=public, replace=replace, terms_allow=terms_allow))
 
 
 def select_rows(

@@ -10,9 +10,9 @@ from huggingface_hub import DatasetInfo, HfApi, errors, get_token
 
 from synthgait_data.cards import facts_of
 from synthgait_data.errors import DataError, SourceError, SynthGaitError
+from synthgait_data.permission import doubtful_clause, forbids_passing_on
 from synthgait_data.shards.manifest import CARD_NAME, CHECKSUMS_NAME, CROISSANT_NAME, MANIFEST_NAME, PLOT_NAME
 from synthgait_data.sources.locate import open_source
-from synthgait_data.terms import may_be_passed_on
 from synthgait_data.verify import verify_dataset
 
 
@@ -22,6 +22,7 @@ def push_dataset(
     *,
     public: bool = False,
     replace: bool = False,
+    terms_allow: bool = False,
     token: str | None = None,
 ) -> str:
     """Upload a dataset on this machine with its card, and return its address. A second call resumes.
@@ -31,12 +32,18 @@ def push_dataset(
         repo: `owner/name`, or a name in your own account. By default the dataset's name.
         public: Let everyone see it. Without this, an existing public repository is refused.
         replace: Allow a repository that holds something else. Such a one is never made public.
+        terms_allow: You have read terms that are not understood here, and they allow the upload.
     """
     if isinstance(source, str) and not Path(source, MANIFEST_NAME).is_file():
         # By its name alone, so that nothing is fetched only to be refused.
         _check_terms(source, facts_of(source.lower()).terms)
     location, manifest = open_source(source, token=token)
     _check_terms(os.fspath(source), manifest.terms)
+    if not terms_allow and (clause := doubtful_clause(manifest.terms)):
+        raise SynthGaitError(
+            f"push cannot tell whether {clause!r} lets {os.fspath(source)} be passed on. "
+            f"If its terms do, pass --terms-allow. They are: {manifest.terms}"
+        )
     if location.is_remote:
         raise SynthGaitError(f"push takes a dataset on this machine, and {location.url} is not.")
     if not (token or get_token()):
@@ -56,17 +63,17 @@ def push_dataset(
         found = api.dataset_info(repo, files_metadata=True)
         if not (public or found.private):
             raise SynthGaitError(f"{repo} exists and is public. Pass --public, or choose another name.")
-        if other := next(_other_files(api, found, data, about, folder), None):
-            # Replaced files would show too, in the repository's history.
-            if public and found.private:
+        other_files = partial(_other_files, api, data=data, about=about, folder=folder)
+        for version in _history(api, found) if public and found.private else ():
+            if other := next(other_files(version), None):
                 raise SynthGaitError(
-                    f"{repo} is private and holds other data ({other}), which --public would show to "
-                    "everyone. Choose another name."
+                    f"{repo} is private and holds or once held other data ({other}), which --public would "
+                    "show to everyone. Choose another name."
                 )
-            if not replace:
-                raise SynthGaitError(
-                    f"{repo} holds other data ({other}). Pass --replace, or choose another name."
-                )
+        if not replace and (other := next(other_files(found), None)):
+            raise SynthGaitError(
+                f"{repo} holds other data ({other}). Pass --replace, or choose another name."
+            )
         upload = partial(api.upload_folder, repo_id=repo, repo_type="dataset", folder_path=folder)
         upload(allow_patterns=list(data), delete_patterns="data/*.tar", commit_message="Add the shards")
         # The manifest goes last, since it is what makes the files a dataset.
@@ -88,10 +95,18 @@ def push_dataset(
 
 
 def _check_terms(name: str, terms: str) -> None:
-    if not may_be_passed_on(terms):
+    if forbids_passing_on(terms):
         raise SynthGaitError(
             f"{name} may not be passed on, to a private repository either. Its terms: {terms}"
         )
+
+
+def _history(api: HfApi, found: DatasetInfo) -> Iterator[DatasetInfo]:
+    """Every commit of every branch, tag and pull request. The Hub's own conversions follow from those."""
+    refs = api.list_repo_refs(found.id, repo_type="dataset", include_pull_requests=True)
+    for ref in (*refs.branches, *refs.tags, *(refs.pull_requests or ())):
+        for commit in api.list_repo_commits(found.id, repo_type="dataset", revision=ref.target_commit):
+            yield api.dataset_info(found.id, revision=commit.commit_id, files_metadata=True)
 
 
 def _other_files(
@@ -103,7 +118,7 @@ def _other_files(
         if name in data and file.lfs:
             is_ours = file.lfs.sha256 == data[name]
         elif (name in data or name in about) and (folder / name).is_file():
-            theirs = Path(str(api.hf_hub_download(found.id, name, repo_type="dataset")))
+            theirs = Path(str(api.hf_hub_download(found.id, name, repo_type="dataset", revision=found.sha)))
             is_ours = theirs.read_bytes() == (folder / name).read_bytes()
         else:
             is_ours = name == ".gitattributes"

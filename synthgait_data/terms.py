@@ -1,6 +1,5 @@
 """Terms of use travel as text: whatever is derived from a dataset repeats its terms word for word."""
 
-import re
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import TYPE_CHECKING
@@ -9,27 +8,6 @@ if TYPE_CHECKING:
     from datasets import Dataset, IterableDataset
 
     from synthgait_data.sources.store import Source
-
-_PASSING_ON = re.compile(
-    r"distribut|\bshar(e|ed|e?able|ing)\b(?![- ]alike)|\bpass\w* (\w+ )?on\b"
-    r"|publish|upload|\bhost(ed|ing)?\b",
-    re.IGNORECASE,
-)
-_DENIAL = re.compile(
-    r"\b(no|not|nor|never|cannot|dont|non-?(re|dist|shar)\w+)\b|n['\u2019]t\b|prohibit|forbid|disallow"
-    r"|\b(requires?|needs?|only with)\b.*\b(permission|approval|consent)",
-    re.IGNORECASE,
-)
-_PERMISSION = re.compile(r"\b(allowed|permitted|may|free|freely)\b", re.IGNORECASE)
-
-
-def may_be_passed_on(terms: str) -> bool:
-    """In doubt, no: a denial covers its sentence, except for a clause that gives leave in so many words."""
-    return not any(
-        _PASSING_ON.search(clause) and _DENIAL.search(clause if _PERMISSION.search(clause) else sentence)
-        for sentence in re.split(r"[.!] (?=[A-Z])", " ".join(terms.replace("_", " ").split()))
-        for clause in sentence.split(";")
-    )
 
 
 def join_terms(terms: Iterable[str | None]) -> str:

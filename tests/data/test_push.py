@@ -1,15 +1,33 @@
+import copy
+import shutil
+
 import pytest
 from datasets import Dataset, concatenate_datasets
 from huggingface_hub import constants
 
+from gait2vid import demo
+from synthgait_builders import videos
 from synthgait_data import SynthGaitError, load_dataset, load_manifest, prepare_dataset, push_dataset
 from synthgait_data.cards import facts_of
-from synthgait_data.terms import may_be_passed_on, terms_of
+from synthgait_data.permission import doubtful_clause, forbids_passing_on
+from synthgait_data.shards import ShardWriter
+from synthgait_data.terms import terms_of
 from synthgait_data.video import Recipe
 from tests.data.standins.samples import flip_bit, folder_contents, make_sample, write_dataset, write_skeletons
 from tests.data.standins.uploads import TOKEN, Repo, UploadHub
 
 RESTRICTED = ["synthgait-19k", "gpjatk", "gpjatk-vace", "pd4t", "pathological-gait"]
+
+
+@pytest.fixture(scope="module")
+def walks(tmp_path_factory):
+    samples = [make_sample(i, split="train" if i < 3 else "validation") for i in range(6)]
+    return write_dataset(tmp_path_factory.mktemp("walks"), samples, terms="CC BY 4.0")
+
+
+@pytest.fixture
+def walks_copy(walks, tmp_path):
+    return shutil.copytree(walks, tmp_path / "my wälks [1] #2 *")
 
 
 @pytest.fixture
@@ -50,7 +68,7 @@ def test_a_public_or_occupied_repository_needs_a_flag(walks, tmp_path, uploads):
         push_dataset(walks, "open")
     assert not uploads.stored
     push_dataset(walks)
-    smaller = write_dataset(tmp_path, [make_sample(0)])
+    smaller = write_dataset(tmp_path, [make_sample(0)], terms="MIT")
     with pytest.raises(SynthGaitError, match="--replace"):
         push_dataset(smaller)
     push_dataset(smaller, replace=True)
@@ -65,6 +83,15 @@ def test_someones_file_is_not_overwritten_unasked_and_never_made_public(walks, u
     with pytest.raises(SynthGaitError, match=rf"\({name}\), which --public would show"):
         push_dataset(walks, "lab/x", public=True, replace=True)
     assert uploads.repos["lab/x"] == Repo(True, {name: b"theirs"})
+
+
+@pytest.mark.parametrize("hidden", [{"past": [{"README.md": b"names"}]}, {"proposed": {"names.csv": b""}}])
+def test_a_history_or_pull_request_is_never_made_public(walks, uploads, hidden):
+    uploads.repos["lab/x"] = copy.deepcopy(Repo(True, **hidden))
+    push_dataset(walks, "lab/x")
+    with pytest.raises(SynthGaitError, match="once held other data"):
+        push_dataset(walks, "lab/x", public=True, replace=True)
+    assert uploads.repos["lab/x"].private
 
 
 def test_mistakes_are_one_message_and_upload_nothing(walks_copy, uploads, monkeypatch, synthgait):
@@ -82,7 +109,7 @@ def test_mistakes_are_one_message_and_upload_nothing(walks_copy, uploads, monkey
 def test_restricted_data_is_refused_by_name_or_renamed_before_any_request(name, tmp_path, uploads, synthgait):
     renamed = write_dataset(tmp_path, [make_sample(0)], name="mine", terms=facts_of(name).terms)
     for source in (name, renamed):
-        message = synthgait("push", source)[0]
+        message = synthgait("push", source, "--terms-allow")[0]
         assert "may not be passed on" in message and facts_of(name).terms in message
     assert not uploads.requests
 
@@ -126,7 +153,31 @@ def test_the_release_and_clips_prepared_from_it_are_refused(release, walks, tmp_
     ],
 )
 def test_a_users_own_terms(terms, allowed):
-    assert may_be_passed_on(terms) == allowed
+    assert forbids_passing_on(terms) != allowed
+    assert (doubtful_clause(terms) is None) == allowed
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "Keine Weitergabe.",
+        "禁止再分发",
+        "CC BY 4.0. Diffusion interdite.",
+        "Confidential",
+        "Internal use only.",
+        "Sharing allowed, within the study team",
+        "The terms of the hospital's agreement apply.",
+    ],
+)
+def test_terms_that_are_not_understood_need_the_users_word(terms, tmp_path, uploads, synthgait):
+    write_dataset(tmp_path, [make_sample(0)], terms=terms)
+    assert "--terms-allow" in synthgait("push", tmp_path)[0] and not uploads.requests
+    assert synthgait("push", tmp_path, "--terms-allow")[0] == 0
+
+
+def test_the_terms_that_the_package_writes_by_itself_are_understood():
+    for terms in (ShardWriter.__init__.__kwdefaults__["terms"], videos.DEFAULT_TERMS, demo.TERMS):
+        assert doubtful_clause(terms) is None
 
 
 def test_rows_keep_their_terms_in_someone_elses_dataset(tmp_path):

@@ -16,6 +16,14 @@ TOKEN = "hf_made_up"
 class Repo:
     private: bool
     files: dict = field(default_factory=lambda: {".gitattributes": b""})
+    past: list = field(default_factory=list, compare=False)
+    """The files before each commit. A commit's id is its number."""
+    proposed: dict | None = None
+    """The files of a pull request."""
+
+    def at(self, revision):
+        versions = dict(enumerate([*self.past, self.files])) | {999: self.proposed}
+        return self.files if revision in ("main", "") else versions[int(revision)]
 
 
 class _UploadHandler(_Handler):
@@ -41,8 +49,8 @@ class UploadHub(_Server):
             return handler.reply(200)
         if path != "/api/validate-yaml" and handler.headers.get("Authorization") != f"Bearer {TOKEN}":
             return handler.reply(401, body=b'{"error": "Invalid credentials"}')
-        if asked := re.fullmatch(r"/datasets/([^/]+/[^/]+)/resolve/[^/]+/(.+)", path):
-            data = self.repos[asked[1]].files[asked[2]]
+        if asked := re.fullmatch(r"/datasets/([^/]+/[^/]+)/resolve/([^/]+)/(.+)", path):
+            data = self.repos[asked[1]].at(asked[2])[asked[3]]
             digest = hashlib.sha1(data).hexdigest()
             return handler.reply(200, {"ETag": f'"{digest}"', "X-Repo-Commit": digest}, data)
         status, reply = self._api(path, body)
@@ -63,8 +71,16 @@ class UploadHub(_Server):
                 entry["actions"] = {"upload": {"href": f"{self.url}/blobs/{entry['oid']}"}}
             return 200, {"objects": objects}
 
-        name, action = re.fullmatch(r"/api/datasets/([^/]+/[^/]+)/?(\w*).*", path).groups()
+        name, action, revision = re.fullmatch(r"/api/datasets/([^/]+/[^/]+)/?(\w*)/?(\w*).*", path).groups()
         repo = self.repos[name]
+        if action == "refs":
+            main = {"name": "main", "ref": "refs/heads/main", "targetCommit": str(len(repo.past))}
+            pulls = [{"name": "1", "ref": "refs/pr/1", "targetCommit": "999"}] * bool(repo.proposed)
+            return 200, {"branches": [main], "converts": [], "tags": [], "pullRequests": pulls}
+        if action == "commits":
+            rest = {"authors": [], "date": "2026-01-01T00:00:00.000Z", "title": "", "message": ""}
+            numbers = [999] if revision == "999" else range(int(revision), -1, -1)
+            return 200, [{"id": str(number), **rest} for number in numbers]
         if action == "tree":
             return 200, [{"type": "file", "path": path, "size": 1, "oid": "0"} for path in repo.files]
         if action == "preupload":
@@ -75,6 +91,7 @@ class UploadHub(_Server):
             ]
             return 200, {"files": files}
         if action == "commit":
+            repo.past.append(dict(repo.files))
             for line in map(json.loads, body.splitlines()):
                 self._apply(repo, line["key"], line["value"])
             return 200, {"commitUrl": f"{self.url}/datasets/{name}/commit/{'1' * 40}", "commitOid": "1" * 40}
@@ -82,8 +99,9 @@ class UploadHub(_Server):
             repo.private = json.loads(body)["visibility"] == "private"
         return 200, {
             "id": name,
+            "sha": revision or str(len(repo.past)),
             "private": repo.private,
-            "siblings": [self._sibling(path, data) for path, data in repo.files.items()],
+            "siblings": [self._sibling(path, data) for path, data in repo.at(revision).items()],
         }
 
     def _sibling(self, path, data):
