@@ -2,29 +2,27 @@
 
 import logging
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import torch
 from datasets import Dataset, IterableDataset
-from torch.utils.data import DataLoader
 
-from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS
 from synthgait_data.handles import Joints
 from synthgait_data.sources.locate import CREDENTIALS
 from synthgait_data.torch.augment import Augment
-from synthgait_data.torch.batches import CLASS_COLUMN, Batch, BatchMaker, Result, Task, other_side
-from synthgait_data.torch.order import Schedule, Step, epoch_order
+from synthgait_data.torch.batches import CLASS_COLUMN, BatchMaker, other_side
+from synthgait_data.torch.epochs import Loader
+from synthgait_data.torch.order import Schedule
 from synthgait_data.video import Detector, Detr, Recipe
 from synthgait_data.video.crop import Crop
 
 logger = logging.getLogger(__name__)
 
-_STATE_VERSION = 1
 _REQUIRED_COLUMNS = ("key", *LABELS)
 _OPTIONAL_COLUMNS = ("video", "arrays", "smpl", "joints", CLASS_COLUMN, "prepared", "frame_times_s")
 
@@ -50,7 +48,7 @@ def loader(
     arrays: Sequence[str] = (),
     skip_errors: bool = False,
     **worker_options: Any,
-) -> "Loader":
+) -> Loader:
     """Batches of one split from `load_dataset`. Each pass over the result is the next epoch.
 
     A batch holds `video` uint8 (B, 3, T, H, W), `labels` float32 (B, 6) in the order of `LABELS`
@@ -129,136 +127,14 @@ def loader(
     return Loader(maker, schedule, shuffle, num_workers, worker_options)
 
 
-class Loader:
-    """What `loader` returns."""
-
-    def __init__(
-        self,
-        maker: BatchMaker,
-        schedule: Schedule,
-        shuffle: bool,
-        num_workers: int,
-        worker_options: Mapping[str, Any],
-    ) -> None:
-        self.skipped: dict[str, str] = {}
-        """With `skip_errors`, why each sample of this rank was left out, by key."""
-        self._schedule = schedule
-        self._identity = {
-            "rows": schedule.count,
-            "keys": cache_key(maker.table["key"].to_pylist()),
-            "shuffle": shuffle,
-            "seed": maker.seed,
-        }
-        self._shuffle, self._seed = shuffle, maker.seed
-        self._epoch = self._position = self._pass_start = 0
-        self._current_pass: object | None = None
-        self._glances = 0  # passes in a row that have given only their first batch
-        self._tasks: list[Task] = []
-        self._workers: DataLoader[Any] = DataLoader(
-            maker,
-            batch_size=None,
-            sampler=self._tasks,
-            collate_fn=_unchanged,
-            num_workers=num_workers,
-            # Its own, so that starting a pass draws nothing from the training run's generator.
-            generator=torch.Generator(),
-            **{"persistent_workers": num_workers > 0, **worker_options},
-        )
-
-    @property
-    def epoch(self) -> int:
-        """The epoch under way, or between passes the next one."""
-        return self._epoch
-
-    @property
-    def batches_per_epoch(self) -> int:
-        return sum(1 for _ in self._schedule.steps(0))
-
-    def __len__(self) -> int:
-        """The batches that this pass gives this rank: fewer than `batches_per_epoch` if it resumes."""
-        return sum(1 for _ in self._schedule.steps(self._pass_start))
-
-    def set_epoch(self, epoch: int) -> None:
-        """Choose the next pass's epoch. A position just loaded for that epoch is kept."""
-        if epoch != self._epoch or (self._current_pass is not None and self._glances != 1):
-            self._seek(epoch, 0)
-
-    def state_dict(self) -> dict[str, Any]:
-        """How far the batches handed out so far go. It is small, plain and the same on every rank."""
-        epoch, position = self._epoch, self._position
-        if position and next(self._schedule.steps(position), None) is None:
-            epoch, position = epoch + 1, 0
-        return {"version": _STATE_VERSION, "epoch": epoch, "position": position, **self._identity}
-
-    def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Resume at the next pass. Workers, batch size and world size may all have changed."""
-        if state.get("version") != _STATE_VERSION:
-            raise SynthGaitError(f"This is not a loader state of version {_STATE_VERSION}.")
-        for name, ours in self._identity.items():
-            if state[name] != ours:
-                raise SynthGaitError(
-                    f"This state is from other data or another order: it has {name}={state[name]!r}, "
-                    f"and this loader {name}={ours!r}."
-                )
-        self._seek(state["epoch"], state["position"])
-
-    def __iter__(self) -> Iterator[Batch]:
-        # Nothing below runs before the first batch is asked for, so a bare iter() costs no epoch.
-        glances, start = self._glances, self._next_start()
-        self._seek(*start)
-        self._current_pass = this_pass = object()
-        steps = list(self._schedule.steps(self._position))
-        self._tasks[:] = self._plan(steps)
-        results: Iterator[Result] = iter(self._workers)
-        for step in steps:
-            result = next(results)
-            for key, cause in result.skipped.items():
-                self.skipped[key] = cause
-                logger.warning("Skipped a sample (%d so far): %s", len(self.skipped), cause)
-            if result.error is not None:
-                raise result.error
-            self._position = step.end
-            if result.batch is not None:
-                self._glances = glances + 1 if step is steps[0] else 0
-                yield result.batch
-                self._glances = 0
-            if self._current_pass is not this_pass:
-                raise SynthGaitError("A loader makes one pass at a time, and this one was left for another.")
-        self._seek(self._epoch + 1, 0)
-
-    def _seek(self, epoch: int, position: int) -> None:
-        self._epoch, self._position, self._pass_start, self._current_pass = epoch, position, position, None
-        self._glances = 0
-
-    def _next_start(self) -> tuple[int, int]:
-        """The epoch and position of a pass that began now.
-
-        One look at the first batch, perhaps on one rank only, must not use up an epoch. Further ones in
-        a row do, or a loop around `next(iter(batches))` would get one batch for ever.
-        """
-        if self._current_pass is None or self._glances == 1:
-            return self._epoch, self._pass_start
-        return self._epoch + 1, 0
-
-    def _plan(self, steps: list[Step]) -> list[Task]:
-        count = self._schedule.count
-        order = epoch_order(count, self._seed, self._epoch) if self._shuffle else np.arange(count)
-        rows = [order.take(step.positions, mode="wrap").tolist() for step in steps]
-        # DataLoader deals tasks to its workers in turn.
-        stride = max(1, self._workers.num_workers)
-        upcoming = rows[stride:] + [[]] * stride
-        return [Task(self._epoch, now, later) for now, later in zip(rows, upcoming, strict=False)]
-
-
-def _unchanged(result: Any) -> Any:
-    return result
-
-
 def _rank_and_world_size(rank: int | None, world_size: int | None) -> tuple[int, int]:
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         found = torch.distributed.get_rank(), torch.distributed.get_world_size()
     else:
         found = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
+        # Every process would take itself for the first, and the other shares would never be read.
+        if rank is None and "RANK" not in os.environ and (world_size or found[1]) > 1:
+            raise SynthGaitError("With several ranks, give rank too, or start torch.distributed first.")
     world_size = found[1] if world_size is None else world_size
     if rank is None:
         rank = 0 if world_size == 1 else found[0]

@@ -46,6 +46,12 @@ class Schedule:
             if positions:
                 yield Step(positions, start)
 
+    def length(self, start: int) -> int:
+        """How many `steps` there are. All but the last two are full."""
+        full = self.batch_size * self.world_size
+        plain = max(0, (self.count - start) // full - 2)
+        return plain + sum(1 for _ in self.steps(start + plain * full))
+
     @property
     def repeats(self) -> int:
         """How many samples a whole epoch gives twice."""

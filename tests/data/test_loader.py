@@ -47,6 +47,11 @@ def test_a_batch_holds_each_rows_own_video_labels_and_times(train):
     assert batch["times"][:, 10:].isnan().all()
 
 
+def test_a_world_size_without_any_rank_is_refused(walks):
+    with pytest.raises(SynthGaitError, match="give rank too"):
+        loader(load_dataset(walks, split="train"), batch_size=1, world_size=2)
+
+
 def test_a_missing_label_is_nan(tmp_path):
     write_dataset(tmp_path, [make_sample(0, labels={"cadence": 100})])
     (batch,) = loader(load_dataset(tmp_path, split="train"), batch_size=1, **SMALL)
@@ -66,6 +71,7 @@ def test_ranks_are_level_disjoint_and_complete(count, batch_size, world_size, mo
         for rank in range(world_size)
     ]
     steps = [list(schedule.steps(0)) for schedule in schedules]
+    assert [schedule.length(0) for schedule in schedules] == list(map(len, steps))
     dealt = sorted(position for rank in steps for step in rank for position in step.positions)
     sizes = {len(step.positions) for rank in steps for step in rank}
     can_be_level = count >= world_size and (batch_size > 1 or count % world_size == 0)
