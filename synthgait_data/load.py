@@ -2,7 +2,9 @@
 
 import logging
 import os
+import shlex
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -177,7 +179,11 @@ def shard_urls(
             logger.warning(
                 "The shards of %s mix views: a tar reader gets all of them, not only %s.", source, view
             )
-    return [store_of(location).url(shard.path) for shard in shards]
+    urls = [store_of(location).url(shard.path) for shard in shards]
+    # webdataset cuts a path at either of these, and knows no way to escape them.
+    if not location.is_remote and {"#", "?"} & set(location.url):
+        return [f"pipe:cat {shlex.quote(url)}" for url in urls]
+    return urls
 
 
 def save_index(source: PathLike, out: PathLike, *, split: str = "all", **access: Any) -> int:
@@ -187,9 +193,11 @@ def save_index(source: PathLike, out: PathLike, *, split: str = "all", **access:
     """
     catalog = Catalog(*open_source(source, **access))
     names = whole_splits(split, catalog.manifest.splits, os.fspath(source))
-    if os.path.lexists(out):
-        raise SynthGaitError(f"{os.fspath(out)} exists already. Choose another name.")
     table = concatenate([catalog.index(name) for name in names])
-    with atomic_write(out) as file:
-        file.write(index_to_bytes(table, [s for name in names for s in catalog.manifest.shards_of(name)]))
+    data = index_to_bytes(table, [shard for name in names for shard in catalog.manifest.shards_of(name)])
+    if not os.path.lexists(out):
+        with atomic_write(out) as file:
+            file.write(data)
+    elif Path(out).stat().st_size != len(data) or Path(out).read_bytes() != data:
+        raise SynthGaitError(f"{os.fspath(out)} exists already. Choose another name.")
     return len(table)

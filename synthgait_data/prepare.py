@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -116,6 +117,13 @@ def _check(splits: list[Dataset], recipe: Recipe, workers: int | None) -> None:
             raise SynthGaitError("These rows have no video. loader takes skeletons as they are.")
         if "prepared" in split.column_names:
             raise SynthGaitError("These clips are prepared already. Prepare their source instead.")
+    ((key, count),) = Counter(
+        key for split in splits for key in split.with_format(None)["key"][:]
+    ).most_common(1)
+    if count > 1:
+        raise SynthGaitError(
+            f"{count} rows have the key {key!r}. Give each its own with map, or leave some out."
+        )
 
 
 def row_content(row: Row) -> Row:

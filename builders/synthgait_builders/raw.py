@@ -122,7 +122,7 @@ def _unpack(archive: Path, folder: Path, wanted: re.Pattern[str]) -> list[str]:
             # This also keeps out "..", so nothing lands outside the folder.
             if any(map(_is_clutter, parts)):
                 continue
-            if not wanted.search("/".join(parts)) or ":" in name:
+            if not wanted.search("/".join(parts)) or (os.name == "nt" and ":" in name):
                 unused.append("/".join((archive.name, *parts)))
             else:
                 (target := folder.joinpath(*parts)).parent.mkdir(parents=True, exist_ok=True)

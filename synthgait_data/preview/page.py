@@ -38,6 +38,7 @@ def save_preview(dataset: Dataset, out: str | os.PathLike[str], *, limit: int = 
     rows = [
         row_content(row) for row in tqdm(table.to_pylist(), "Reading", unit="clip", delay=1, disable=None)
     ]
+    page = render_page({**overview(dataset, table), "rows": rows})
     with atomic_write(out) as file:
-        file.write(render_page({**overview(dataset, table), "rows": rows}).encode())
+        file.write(page.encode())
     return len(rows)

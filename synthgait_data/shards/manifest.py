@@ -18,8 +18,8 @@ RELEASE_VIEWS = ("side", "frontal", "random")
 RELEASE_NAME = "synthgait-19k"
 _STATED = {
     "name": str,
-    "terms": str | None,
-    "description": str | None,
+    "terms": str,
+    "description": str,
     "job": dict,
     "complete": bool,
     "card": str | None,

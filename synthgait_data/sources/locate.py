@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlsplit
 
 from synthgait_data.cache import cache_key, cache_root
 from synthgait_data.errors import SourceError
@@ -62,6 +62,9 @@ def open_source(
         url, _, stated = url.partition("@")
         revision = revision or unquote(stated)
     source = Source(url, revision or "", str(cache_root(cache_dir)))
+    for path in (source.url, source.cache):
+        if re.search("[\ud800-\udfff]", path):
+            raise SourceError(f"The name of {path!r} is not UTF-8, so rows cannot hold it. Rename it.")
     if revision and not source.is_hub:
         raise SourceError(f"Only datasets on the Hub have revisions, and {url} is not one.")
     if token is not None or storage_options or options:
@@ -109,7 +112,9 @@ def _without_secrets(url: str) -> tuple[str, dict[str, Any]]:
     options: dict[str, Any] = {"params": parse_qsl(parts.query)} if parts.query else {}
     if parts.username:
         options["auth"] = (unquote(parts.username), unquote(parts.password or ""))
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}", options
+    # Escaped for other tools: curl takes brackets for a range, and refuses blanks.
+    path = quote(parts.path.rstrip("/"), safe="/%:@!$&'()*+,;=")
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{path}", options
 
 
 def _read_manifest(source: Source) -> bytes:

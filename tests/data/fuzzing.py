@@ -136,7 +136,7 @@ def manifest(_):
     def read(data):
         found = Manifest.parse(data, "a")
         assert all(
-            isinstance(one, str) for one in (found.name, found.terms or "", found.card or "", *found.views())
+            isinstance(one, str) for one in (found.name, found.terms, found.card or "", *found.views())
         )
         hash((found.shards, found.index, found.to_bytes()))
 

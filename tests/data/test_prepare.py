@@ -103,3 +103,9 @@ def test_a_clip_with_nobody_stops_the_run_unless_skipped(tmp_path):
         prepare_dataset(source, tmp_path / "small", **options)
     result = prepare_dataset(source, tmp_path / "small", skip_errors=True, **options)
     assert (result.clips, list(result.skipped)) == (1, ["walk001"])
+
+
+def test_rows_that_share_a_key_are_refused_and_not_dropped(walks, tmp_path):
+    rows = load_dataset(walks, split="train")
+    with pytest.raises(SynthGaitError, match="2 rows have the key 'walk000'"):
+        prepare_dataset({"real": rows, "rendered": rows.select([0])}, tmp_path / "out")

@@ -144,7 +144,7 @@ def test_streaming_yields_before_the_scan_ends(release, server):
 
 def test_a_saved_index_spares_a_colleague_the_scan(release, server, walks, tmp_path):
     saved = tmp_path / "index.parquet"
-    assert save_index(release.folder, saved, split="train") == 35
+    assert [save_index(release.folder, saved, split="train") for _ in range(2)] == [35, 35]
     assert str(release.folder).encode() not in saved.read_bytes()
     rows = load_dataset(server.url, split="train", index=saved)
     assert not shard_requests(server)
