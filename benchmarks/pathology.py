@@ -9,24 +9,34 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from scipy.stats import bootstrap
 
 from synthgait_baselines.pathology.classification import train_classifier
-from synthgait_baselines.pathology.classifier_training import Recipe
+from synthgait_baselines.pathology.classifier_training import Recipe, generator_of
 from synthgait_baselines.pathology.sequences import Walks
+from synthgait_baselines.pathology.structure import compare, groups_of
 from synthgait_data import load_dataset
+from synthgait_data.splits import subject_folds
 
 PAPERS = ("gru", "lstm", "cnn")
 SOURCES = ("real", "synthetic", "both")
 # The classifier, what it learns from, the generator, the protocol, and the number of training subjects.
 RUNS = [
-    ("default", "real", "default", "loso", None),
-    ("default", "real", "default", "random", None),
-    *product(["default", *PAPERS], SOURCES, ["default"], ["loso"], [None]),
-    ("gru", "real", "default", "random", None),
-    *product(PAPERS, SOURCES[1:], ["paper"], ["loso"], [None]),
+    *product(["gru", "default", "cnn", "lstm"], SOURCES, ["default"], ["loso"], [None]),
     *product(["gru", "default"], ["real", "both"], ["default"], ["loso"], [3]),
+    *product(PAPERS, SOURCES[1:], ["paper"], ["loso"], [None]),
+    *product(["gru", "default"], ["real"], ["default"], ["random"], [None]),
 ]
+
+
+def print_structure(walks: Walks, preset: str) -> None:
+    """The structural report's measures, averaged over the folds."""
+    folds = [
+        pd.DataFrame(compare(groups_of(generator_of(walks.select(train), Recipe(generator=preset)), walks)))
+        for _, train, _ in subject_folds(walks.subjects)
+    ]
+    print(preset, (sum(folds) / len(folds)).round(3), sep="\n", flush=True)
 
 
 def main() -> None:
@@ -35,7 +45,7 @@ def main() -> None:
     parser.add_argument("--data", default="pathological-gait")
     options = parser.parse_args()
     walks, on_real = Walks.read(load_dataset(options.data, split="all")), {}
-    for run in dict.fromkeys(RUNS):
+    for run in RUNS:
         design, source, generator, protocol, subjects = run
         name, start = "-".join(map(str, run)), time.process_time()
         recipe = Recipe(design, source, generator)
@@ -51,6 +61,8 @@ def main() -> None:
             low, high = bootstrap([gains], np.mean, method="percentile", rng=0).confidence_interval
             line += f", gain {gains.mean():+.2f} [{low:+.2f}, {high:+.2f}]"
         print(f"{line}, {time.process_time() - start:.0f} CPU s", flush=True)
+    for preset in ("default", "paper"):
+        print_structure(walks, preset)
 
 
 if __name__ == "__main__":

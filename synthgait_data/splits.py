@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from synthgait_data.cache import cache_key
@@ -38,6 +38,24 @@ def natural_order(name: str) -> list[Any]:
     return [int(part) if place % 2 else part for place, part in enumerate(re.split(r"(\d+)", name))]
 
 
+def subject_folds(
+    subjects: Sequence[str], train_subjects: int | None = None
+) -> Iterator[tuple[str, list[int], list[int]]]:
+    """Each subject, with the others' row numbers and their own. `train_subjects` keeps the next so many."""
+    if None in subjects or len(set(subjects)) < 2:
+        raise SynthGaitError("Leaving one subject out needs a subject in every row, and two or more in all.")
+    names = sorted(set(subjects), key=natural_order)
+    if train_subjects is not None and not 0 < train_subjects < len(names):
+        raise SynthGaitError(f"--train-subjects must be from 1 to {len(names) - 1}, not {train_subjects}.")
+    for place, name in enumerate(names):
+        others = set((names[place + 1 :] + names[:place])[:train_subjects])
+        yield (
+            name,
+            [row for row, subject in enumerate(subjects) if subject in others],
+            [row for row, subject in enumerate(subjects) if subject == name],
+        )
+
+
 def leave_one_subject_out(
     dataset: "Dataset | Mapping[str, Dataset]",
 ) -> Iterator[tuple[str, "Dataset", "Dataset"]]:
@@ -48,10 +66,5 @@ def leave_one_subject_out(
     if not all(isinstance(part, Dataset) for part in parts):
         raise SynthGaitError("leave_one_subject_out needs rows from load_dataset without streaming=True.")
     rows = concatenate_datasets(parts) if len(parts) > 1 else parts[0]
-    subjects = rows.with_format("arrow")[:]["subject"].to_pylist()
-    if None in subjects or len(set(subjects)) < 2:
-        raise SynthGaitError("leave_one_subject_out needs a subject in every row, and two or more in all.")
-    for held_out in sorted(set(subjects), key=natural_order):
-        others = [number for number, subject in enumerate(subjects) if subject != held_out]
-        own = [number for number, subject in enumerate(subjects) if subject == held_out]
+    for held_out, others, own in subject_folds(rows.with_format("arrow")[:]["subject"].to_pylist()):
         yield held_out, rows.select(others), rows.select(own)

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 from scipy.spatial.transform import Rotation
 
-from synthgait_baselines.pathology import generator_training
-from synthgait_baselines.pathology.cycles import fit_cycle, gait_phase
-from synthgait_baselines.pathology.generator import PGcGAN
-from synthgait_baselines.pathology.generator_training import train_pgcgan
+from synthgait_baselines.pathology import generator_training, people
+from synthgait_baselines.pathology.cycles import TERMS, fit_cycle, gait_phase
+from synthgait_baselines.pathology.generator import CycleGenerator, PGcGAN
+from synthgait_baselines.pathology.generator_training import partners, train_pgcgan
 from synthgait_baselines.pathology.sequences import Walks, body_centred, in_world
 from synthgait_baselines.pathology.structure import (
     Group,
@@ -22,6 +22,7 @@ from synthgait_baselines.pathology.structure import (
     groups_of,
 )
 from synthgait_data import SynthGaitError, load_dataset
+from synthgait_data.gait.kinect import JOINTS
 from tests.pathology.skeletons import GAITS, kinect_joints
 
 
@@ -74,6 +75,35 @@ def test_samples_walk_as_their_gait_does(generator):
         speed = np.median(joints[:, -1, 0, 1]) / (149 / 30)
         assert speed == pytest.approx(step_m * 104 / 60, rel=0.1)
         assert max(bone_drift_percent(body_centred(sequence)) for sequence in joints) < 0.01
+
+
+def test_new_people_differ_in_size_and_pace_and_their_feet_stay_put(generator):
+    def measures():
+        poses = [body_centred(joints) for joints in generator.sample("striding", 200)]
+        sizes = [np.linalg.norm(pose[0, 13] - pose[0, 12]) for pose in poses]
+        rates = [fit_cycle(pose, 30).strides_per_s for pose in poses]
+        slides = [foot_slide_m_s(pose) for pose in poses]
+        return np.log(sizes).var(), np.log(rates).var(), np.percentile(slides, 80)
+
+    size, rate, slide = measures()
+    generator.generator.new_people = False
+    plain_size, plain_rate, plain_slide = measures()
+    assert np.sqrt([size - plain_size, rate - plain_rate]) == pytest.approx([0.05, 0.1], rel=0.25)
+    assert slide < plain_slide + 0.04
+
+
+def test_each_part_of_a_new_person_comes_from_its_own_donor():
+    donors = people.Stride.of(torch.tensor([[[1.0], [2], [3]]]).expand(1, 3, CycleGenerator.SIZE))
+    deviations = people.Stride.of(torch.ones(CycleGenerator.SIZE))
+    person = people.new_person(donors, deviations, torch.zeros(1, people.NOISE))
+    donor_of = dict(zip(JOINTS, person.series[0, TERMS - 1, 0].tolist(), strict=True))
+    assert [donor_of[name] for name in ("spine_base", "left_foot", "head", "right_thumb")] == [1, 1, 2, 3]
+    assert person.log_rate == 1 and person.log_lengths[0].tolist() == list(donor_of.values())[1:]
+
+
+def test_each_drawn_sequence_gets_its_own_near_partner_of_its_class():
+    real, classes = torch.tensor([[0.0], [10], [1], [11]]), torch.eye(2)[[0, 0, 1, 1]]
+    assert partners(torch.tensor([[11.0], [9], [0], [2]]), real, classes)[:, 0].tolist() == [10, 0, 1, 11]
 
 
 def test_a_sample_follows_from_its_seed_and_number(generator):

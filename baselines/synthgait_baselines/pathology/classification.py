@@ -14,9 +14,10 @@ from tqdm import tqdm
 from synthgait_baselines.pathology.classifier_training import Recipe, fit_classifier
 from synthgait_baselines.pathology.sequences import Walks
 from synthgait_baselines.rows import column
+from synthgait_baselines.spreadsheets import as_spreadsheet
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.files import atomic_write
-from synthgait_data.splits import natural_order
+from synthgait_data.splits import natural_order, subject_folds
 
 Protocol = Literal["loso", "random"]
 RANDOM_FOLDS = 5
@@ -73,11 +74,6 @@ def train_classifier(
     return results
 
 
-def as_spreadsheet(table: pd.DataFrame) -> str:
-    """CSV in which no name can be taken for a formula."""
-    return table.replace(r"^([=+\-@])", r"'\1", regex=True).to_csv(index=False)
-
-
 def _folds(
     subjects: Sequence[str], protocol: Protocol, train_subjects: int | None, seed: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -89,12 +85,7 @@ def _folds(
             raise SynthGaitError("--protocol random needs five or more sequences, and no --train-subjects.")
         fold = np.random.default_rng(seed).permutation(len(subjects)) % RANDOM_FOLDS
         yield from ((np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(RANDOM_FOLDS))
-        return
-    if None in subjects or len(set(subjects)) < 2:
-        raise SynthGaitError("Leaving one subject out needs a subject in every row, and two or more in all.")
-    names = sorted(set(subjects), key=natural_order)
-    if train_subjects is not None and not 0 < train_subjects < len(names):
-        raise SynthGaitError(f"--train-subjects must be from 1 to {len(names) - 1}, not {train_subjects}.")
-    for place, name in enumerate(names):
-        others = (names[place + 1 :] + names[:place])[:train_subjects]
-        yield np.flatnonzero(np.isin(subjects, others)), np.flatnonzero(np.isin(subjects, name))
+    else:
+        yield from (
+            (np.array(train), np.array(test)) for _, train, test in subject_folds(subjects, train_subjects)
+        )

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 
 from synthgait_baselines.pathology.classifier import STRIDE, ClassifierConfig, Design, GaitClassifier
 from synthgait_baselines.pathology.generator import PGcGAN, Preset
-from synthgait_baselines.pathology.generator_training import SCHEDULES, train_pgcgan
-from synthgait_baselines.pathology.sequences import Walk, Walks
+from synthgait_baselines.pathology.generator_training import REVISION, SCHEDULES, train_pgcgan
+from synthgait_baselines.pathology.sequences import Walks
 from synthgait_baselines.pathology.task import SkeletonTask
 from synthgait_baselines.training.loop import fit, run_settings
 from synthgait_baselines.training.run_folder import RunFolder
@@ -50,14 +50,13 @@ def fit_classifier(data: Walks, out: Path, recipe: Recipe, settings: Mapping[str
     return GaitClassifier.from_pretrained(out)
 
 
-def _synthetic(data: Walks, recipe: Recipe) -> list[Walk]:
-    """The generator is cached, for other classifiers of the same data."""
-    name = cache_key(
-        data.fingerprint, data.subjects, SCHEDULES[recipe.generator], recipe.generator_epochs, recipe.seed
-    )
-    folder = cache_root() / "generators" / f"{recipe.generator}-{name}"
-    train_pgcgan(data, folder, preset=recipe.generator, epochs=recipe.generator_epochs, seed=recipe.seed)
-    return PGcGAN.from_pretrained(folder).imitate(data.walks, data.gaits, recipe.seed)
+def generator_of(data: Walks, recipe: Recipe) -> PGcGAN:
+    """Trained on `data`, and cached for other classifiers of the same."""
+    preset, epochs = recipe.generator, recipe.generator_epochs
+    name = cache_key(data.fingerprint, data.subjects, SCHEDULES[preset], REVISION, epochs, recipe.seed)
+    folder = cache_root() / "generators" / f"{preset}-{name}"
+    train_pgcgan(data, folder, preset=preset, epochs=epochs, seed=recipe.seed)
+    return PGcGAN.from_pretrained(folder)
 
 
 class _ClassifierTask(SkeletonTask):
@@ -65,12 +64,15 @@ class _ClassifierTask(SkeletonTask):
 
     def __init__(self, data: Walks, recipe: Recipe, settings: Mapping[str, Any]) -> None:
         schedule = replace(SCHEDULE, epochs=recipe.epochs, seed=recipe.seed)
-        super().__init__(data, schedule, {**vars(recipe), **settings})
+        revision = {} if recipe.train_on == "real" else {"generator_revision": REVISION}
+        super().__init__(data, schedule, {**vars(recipe), **revision, **settings})
         self._recipe = recipe
 
     def prepare(self) -> None:
-        real = [] if self._recipe.train_on == "synthetic" else list(self.data.walks)
-        self._walks = real + ([] if self._recipe.train_on == "real" else _synthetic(self.data, self._recipe))
+        data, recipe = self.data, self._recipe
+        self._walks = [] if recipe.train_on == "synthetic" else list(data.walks)
+        if recipe.train_on != "real":
+            self._walks += generator_of(data, recipe).imitate(data.walks, data.gaits, recipe.seed)
 
     def build(self) -> None:
         self.model = self.network = GaitClassifier(ClassifierConfig(self._recipe.design, self.data.gaits))

@@ -10,6 +10,7 @@ from torch import Tensor
 from synthgait_data.gait.kinect import JOINTS, PARENTS
 
 HARMONICS = 8
+TERMS = 2 * HARMONICS + 1
 PHASES = 32
 STRIDES_PER_S = np.geomspace(0.25, 1.4, 64)
 ANKLES = [JOINTS.index("left_ankle"), JOINTS.index("right_ankle")]
@@ -27,7 +28,7 @@ class Cycle(NamedTuple):
 
 
 def fourier_basis(phase: Tensor) -> Tensor:
-    """(..., 2 HARMONICS + 1) at phases (...) in radians."""
+    """(..., TERMS) at phases (...) in radians."""
     angles = phase[..., None] * torch.from_numpy(_ORDERS)
     return torch.cat([torch.ones_like(angles[..., :1]), angles.cos(), angles.sin()], -1)
 

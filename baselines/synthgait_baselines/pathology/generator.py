@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
 from synthgait_baselines.checkpoint import Baseline
-from synthgait_baselines.pathology.cycles import HARMONICS, fourier_basis
+from synthgait_baselines.pathology import people
+from synthgait_baselines.pathology.cycles import TERMS, fourier_basis
+from synthgait_baselines.pathology.people import PARTS, Stride, new_person
 from synthgait_baselines.pathology.sequences import FEWEST_FRAMES, FPS, Walk, body_centred, in_world
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait.kinect import JOINTS, PARENTS
@@ -19,7 +21,6 @@ from synthgait_data.gait.kinect import JOINTS, PARENTS
 Preset = Literal["default", "paper"]
 CHANNELS = 3 * len(JOINTS)
 MOST_FRAMES = 60 * FPS
-TERMS = 2 * HARMONICS + 1
 
 # CHAINS[j, b]: whether bone b lies between the pelvis and joint j. Bone b ends at joint b + 1.
 CHAINS = torch.eye(len(JOINTS))[:, 1:]
@@ -87,12 +88,15 @@ class CycleGenerator(nn.Module):
 
     FRAMES = 120  # by default
     LATENT, SIZE = 24, len(JOINTS) + TERMS * CHANNELS
-    NOISE = (LATENT + 2,)  # the last two give the first frame's phase
+    # The legs' latent, the first frame's phase, the other parts' latents, and the person.
+    NOISE_SIZES = (LATENT, 2, 2 * LATENT, people.NOISE)
+    NOISE = (sum(NOISE_SIZES),)
     latent_means: Tensor
     latent_factors: Tensor
 
-    def __init__(self, classes: int, width: int = 192) -> None:
+    def __init__(self, classes: int, new_people: bool, width: int = 192) -> None:
         super().__init__()
+        self.new_people = new_people
         self.scale = Scale(self.SIZE)
         self.decoder = perceptron(self.LATENT + classes, width, self.SIZE)
         # For each gait, the Gaussian that its training sequences were encoded to.
@@ -100,24 +104,28 @@ class CycleGenerator(nn.Module):
         self.register_buffer("latent_factors", torch.zeros(classes, self.LATENT, self.LATENT))
 
     def describe(self, latent: Tensor, classes: Tensor) -> Tensor:
-        return self.scale.undo(self.decoder(torch.cat([latent, classes], 1)))
+        return self.scale.undo(self.decoder(torch.cat([latent, classes], -1)))
 
     @staticmethod
-    def posed(description: Tensor, basis: Tensor) -> Tensor:
+    def posed(stride: Stride, basis: Tensor) -> Tensor:
         """Poses (B, T, 25, 3) at the phases of `basis` (B or 1, T, TERMS)."""
-        lengths, series = description[:, 1 : len(JOINTS)].exp(), description[:, len(JOINTS) :]
         # Joints last: torch is several times slower along a last axis of three.
-        values = (basis @ series.unflatten(1, (TERMS, -1))).unflatten(2, (3, -1))
-        bones = normalize(values[..., 1:], dim=2) * lengths[:, None, None]
+        values = (basis @ stride.series.flatten(2)).unflatten(2, (3, -1))
+        bones = normalize(values[..., 1:], dim=2) * stride.log_lengths.exp()[:, None, None]
         return torch.cat([values[..., :1], bones @ CHAINS[1:].T], 3).mT
 
     def forward(self, noise: Tensor, classes: Tensor, frames: int) -> Tensor:
         gaits = classes.argmax(1)
-        latent = self.latent_means[gaits] + (self.latent_factors[gaits] @ noise[:, :-2, None])[..., 0]
-        description = self.describe(latent, classes)
-        strides = description[:, :1].exp() * torch.arange(frames) / FPS
-        phase = torch.atan2(noise[:, -2:-1], noise[:, -1:]) + 2 * torch.pi * strides
-        return self.posed(description, fourier_basis(phase))
+        legs, start, others, person = noise.split(self.NOISE_SIZES, 1)
+        scores = torch.cat([legs, others], 1).unflatten(1, (len(PARTS), -1))
+        latents = self.latent_means[gaits, None] + scores @ self.latent_factors[gaits].mT
+        donors = self.describe(latents, classes[:, None].expand(-1, len(PARTS), -1))
+        if self.new_people:
+            stride = new_person(Stride.of(donors), Stride.of(self.scale.deviation), person)
+        else:
+            stride = Stride.of(donors[:, 0])
+        strides = stride.log_rate.exp() * torch.arange(frames) / FPS
+        return self.posed(stride, fourier_basis(torch.atan2(*start.split(1, 1)) + 2 * torch.pi * strides))
 
 
 def perceptron(inputs: int, width: int, outputs: int) -> nn.Module:
@@ -130,6 +138,8 @@ def perceptron(inputs: int, width: int, outputs: int) -> nn.Module:
 class GeneratorConfig:
     preset: Preset
     gaits: tuple[str, ...]
+    new_people: bool = False
+    """Whether the default preset recombines its draws."""
 
 
 class PGcGAN(Baseline):
@@ -139,8 +149,11 @@ class PGcGAN(Baseline):
 
     def __init__(self, config: GeneratorConfig) -> None:
         super().__init__(config)
-        design = ConvolutionalGenerator if config.preset == "paper" else CycleGenerator
-        self.generator: ConvolutionalGenerator | CycleGenerator = design(len(config.gaits))
+        self.generator = (
+            ConvolutionalGenerator(len(config.gaits))
+            if config.preset == "paper"
+            else CycleGenerator(len(config.gaits), config.new_people)
+        )
 
     @torch.no_grad()
     def sample(

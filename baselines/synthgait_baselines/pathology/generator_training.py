@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 from datasets import Dataset, IterableDataset
+from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torch.nn.functional import mse_loss, one_hot, softplus
 from torch.nn.utils.parametrizations import spectral_norm
@@ -24,6 +25,7 @@ from synthgait_baselines.pathology.generator import (
     perceptron,
     with_classes,
 )
+from synthgait_baselines.pathology.people import Stride
 from synthgait_baselines.pathology.sequences import FPS, Walk, Walks
 from synthgait_baselines.pathology.task import SkeletonTask
 from synthgait_baselines.training.loop import fit
@@ -34,8 +36,9 @@ from synthgait_data.torch.batches import Batch
 
 SCHEDULES = {
     "default": Schedule(epochs=6, batch_size=64, learning_rate=3e-3, anneal=True, clip_norm=100),
-    "paper": Schedule(epochs=16, batch_size=32, learning_rate=1e-3, anneal=True),
+    "paper": Schedule(epochs=6, batch_size=96, learning_rate=3e-3, anneal=True),
 }
+REVISION = 2  # rises when a preset changes, so that no run or cache mixes two designs
 
 
 def train_pgcgan(
@@ -59,10 +62,10 @@ class _GeneratorTask(SkeletonTask):
     network: Any
 
     def __init__(self, data: Walks, preset: Preset, schedule: Schedule) -> None:
-        super().__init__(data, schedule, {"preset": preset})
+        super().__init__(data, schedule, {"preset": preset, "revision": REVISION})
         # Only the gaits that it has seen, so that it cannot be asked for another.
         seen, places = np.unique([walk.gait for walk in data.walks], return_inverse=True)
-        self._config = GeneratorConfig(preset, tuple(data.gaits[gait] for gait in seen))
+        self._config = GeneratorConfig(preset, tuple(data.gaits[gait] for gait in seen), preset == "default")
         self._classes = one_hot(torch.from_numpy(places)).float()
 
     def _with(self, helper: nn.Module) -> Any:
@@ -81,7 +84,7 @@ class _GeneratorTask(SkeletonTask):
 class AdversarialTask(_GeneratorTask):
     """The paper's. Updates take turns: one for the discriminator, then one for the generator."""
 
-    FRAMES, RECONSTRUCTION = ConvolutionalGenerator.FRAMES, 1.0
+    FRAMES, RECONSTRUCTION = ConvolutionalGenerator.FRAMES, 30.0
     betas = (0.5, 0.99)
 
     def build(self) -> None:
@@ -114,11 +117,24 @@ class AdversarialTask(_GeneratorTask):
         logits = discriminator(with_classes(fake, classes))
         # softplus(-x) is -log sigmoid(x).
         if generating:
-            loss = softplus(-logits).sum() + self.RECONSTRUCTION * len(real) * mse_loss(fake, real)
+            loss = softplus(-logits).sum() + self.RECONSTRUCTION * len(real) * mse_loss(
+                fake, partners(fake, real, classes)
+            )
         else:
             loss = softplus(logits).sum() + softplus(-discriminator(with_classes(real, classes))).sum()
         discriminator.requires_grad_(True)
         return loss
+
+
+@torch.no_grad()
+def partners(fake: Tensor, real: Tensor, classes: Tensor) -> Tensor:
+    """`real` (B, ...), reordered within each class to lie as near to `fake` as it can, one to one.
+
+    The paper does not say which real sequence a drawn one is compared with. An arbitrary one pulls every draw
+    to its class's mean.
+    """
+    costs = torch.cdist(fake.flatten(1), real.flatten(1)).square().nan_to_num()
+    return real[linear_sum_assignment(costs.masked_fill(classes @ classes.T == 0, torch.inf))[1]]
 
 
 class CycleTask(_GeneratorTask):
@@ -126,11 +142,8 @@ class CycleTask(_GeneratorTask):
 
     POSITION_M, VELOCITY_M_S, SLIDE_M_S, LOG_RATE, LOG_LENGTH = 0.02, 0.2, 0.1, 0.03, 0.05
     STANCE_M_S = 0.25
-    # Gait is in the legs, and the sensor mostly guesses the hands.
-    EMPHASIS = torch.tensor(
-        [[3 if "knee" in j or "ankle" in j else 0.3 if "hand" in j or "thumb" in j else 1] for j in JOINTS]
-    )
-    WIDENING = 1.6  # the decoder averages away what its latent cannot hold, and this makes up for it
+    # A gait's signs are in the legs and the trunk's lean, and the sensor mostly guesses the hands.
+    SIGNS, GUESSED = ("knee", "ankle", "shoulder", "head"), ("hand", "hand_tip", "thumb")
     INDEPENDENT_PHASES = 2  # errors at neighbouring phases and joints are much the same error
 
     def build(self) -> None:
@@ -142,6 +155,12 @@ class CycleTask(_GeneratorTask):
         parts = np.concatenate([poses[:, :, :1], bones(poses) / np.exp(logs[:, None, 1:, None])], axis=2)
         series = np.linalg.pinv(CYCLE_BASIS.numpy()) @ parts.swapaxes(2, 3).reshape(len(cycles), PHASES, -1)
         self._poses = torch.from_numpy(poses)
+        self._emphasis = torch.tensor(
+            [
+                [3 if name.endswith(self.SIGNS) else 0.3 if name.endswith(self.GUESSED) else 1]
+                for name in JOINTS
+            ]
+        )
         self._descriptions = torch.from_numpy(np.c_[logs, series.reshape(len(cycles), -1)]).float()
         encoder = perceptron(CycleGenerator.SIZE + self._classes.shape[1], 192, 2 * CycleGenerator.LATENT)
         self._with(encoder).scale.fit(self._descriptions, least=1e-3)
@@ -163,7 +182,7 @@ class CycleTask(_GeneratorTask):
             )
         fitted = {
             "generator.latent_means": torch.stack(means),
-            "generator.latent_factors": self.WIDENING * torch.stack(factors),
+            "generator.latent_factors": torch.stack(factors),
         }
         return super().exported(weights) | fitted
 
@@ -172,9 +191,9 @@ class CycleTask(_GeneratorTask):
         classes, wanted, real = self._classes[numbers], self._descriptions[numbers], self._poses[numbers]
         mean, log_variance = self._encode(numbers)
         made = generator.describe(mean + torch.randn_like(mean) * (log_variance / 2).exp(), classes)
-        pose = generator.posed(made, CYCLE_BASIS)
+        pose = generator.posed(Stride.of(made), CYCLE_BASIS)
 
-        error, made_rate, rate = (pose - real) * self.EMPHASIS, made[:, 0].exp(), wanted[:, 0].exp()
+        error, made_rate, rate = (pose - real) * self._emphasis, made[:, 0].exp(), wanted[:, 0].exp()
         in_stance = _ankle_velocities(real, rate).norm(dim=-1) < self.STANCE_M_S
         by_phase = (
             _misfit(error[:, :, 1:], self.POSITION_M)
