@@ -57,7 +57,7 @@ def test_labels_agree_with_the_reference(outcomes, table):
                 assert len(gait.strikes) == int(row["n_strikes"]), row["file"]
                 scale = 1 if label == "step_width_mean" else float(row[column])
                 errors[label].append(abs(gait.labels[label] - float(row[column])) / scale)
-    assert np.mean(errors.pop("step_width_mean")) < 0.015
+    assert np.mean(errors.pop("step_width_mean")) < 0.008
     assert max(map(np.mean, errors.values())) < 0.02
 
 

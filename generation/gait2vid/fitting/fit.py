@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from gait2vid.body import Body
 from gait2vid.fitting import freedoms
 from gait2vid.fitting.points import STATE_SIZE, PosedRig, Rig
-from gait2vid.fitting.solver import SOLES, Frames, calibrate, track
+from gait2vid.fitting.solver import SOLES, Frames, calibrate, marker_sd_m, track
 from gait2vid.kinematics import UPRIGHT, rotation
 from gait2vid.mocap.markers import Markers, fill_gaps
 from gait2vid.mocap.recording import MocapError
@@ -42,9 +42,10 @@ class Fit:
     def cut(self, first: int, last: int) -> Motion:
         """The motion from frame `first` to frame `last`, with the error and coverage of just those."""
         frames = slice(first, last + 1)
+        part = replace(self.markers, positions=self.markers.positions[frames])
 
         def recorded(region: str, side: int | None = None) -> bool:
-            return bool(self.markers.seen(region, side)[frames].mean() >= SEEN_SHARE)
+            return bool(part.seen(region, side).mean() >= SEEN_SHARE)
 
         return replace(
             self.motion,
@@ -61,7 +62,9 @@ class Fit:
 def fit_markers(markers: Markers, body: Body) -> Fit:
     """Fit one shape and a pose for each 30 fps frame. Pelvis and feet must be seen nearly throughout."""
     sampled = markers.resampled(FPS)
-    frames = Frames(sampled.positions, pelvis_headings(sampled), _planted_feet(sampled))
+    frames = Frames(
+        sampled.positions, pelvis_headings(sampled), _planted_feet(sampled), marker_sd_m(sampled.landmarks)
+    )
     rig = Rig(body, [*sampled.landmarks, *SOLES])
     count = len(frames.markers)
     states = np.zeros((count, STATE_SIZE))

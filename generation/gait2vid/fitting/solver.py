@@ -4,6 +4,7 @@
 `track` then finds every frame's pose. Each cost is a squared error over its standard deviation.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -12,10 +13,11 @@ from scipy.linalg import solveh_banded
 
 from gait2vid.fitting import freedoms
 from gait2vid.fitting.points import STATE_SIZE, PosedRig, Rig
-from gait2vid.mocap.landmarks import sided
+from gait2vid.mocap.landmarks import Landmark, sided
 from gait2vid.motion import FPS
 
 MARKER_SD_M = 0.010  # skin moves about this much over bone
+ANKLE_SD_M = 0.005  # and less at the ankle. At the usual weight, a landing foot is drawn inwards
 OUTLIER_M = 0.04  # a marker further off than this is probably mislabelled, and counts for less
 FLOOR_SD_M = 0.0015
 LIMIT_SD_RAD = np.radians(0.5)
@@ -47,9 +49,16 @@ class Frames:
     markers: np.ndarray  # (T, M, 3), NaN where unseen
     headings: np.ndarray  # (T, 3, 3)
     planted: np.ndarray  # (T, 2): whether the left and the right foot are in mid-stance
+    sd_m: np.ndarray  # (M,), from `marker_sd_m`
 
     def __getitem__(self, frames: slice | np.ndarray) -> Self:
-        return type(self)(self.markers[frames], self.headings[frames], self.planted[frames])
+        return type(self)(self.markers[frames], self.headings[frames], self.planted[frames], self.sd_m)
+
+
+def marker_sd_m(landmarks: Sequence[Landmark]) -> np.ndarray:
+    """(M,). A skeleton has no markers on the skin, and its ankles are no surer than its other joints."""
+    on_skin = any(mark.ray for mark in landmarks)
+    return np.array([ANKLE_SD_M if on_skin and "ankle_" in mark.name else MARKER_SD_M for mark in landmarks])
 
 
 def _marker_errors(posed: PosedRig, frames: Frames, robust: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -60,7 +69,7 @@ def _marker_errors(posed: PosedRig, frames: Frames, robust: bool) -> tuple[np.nd
     count = frames.markers.shape[1]
     errors, weights = np.zeros((2, *posed.points.shape))
     errors[:, :count] = np.nan_to_num(posed.points[:, :count] - frames.markers)
-    weights[:, :count] = np.isfinite(frames.markers) / MARKER_SD_M
+    weights[:, :count] = np.isfinite(frames.markers) / frames.sd_m[:, None]
     if robust:
         weights /= np.sqrt(1 + (errors**2).sum(-1, keepdims=True) / OUTLIER_M**2)
     return errors, weights
