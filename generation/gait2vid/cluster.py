@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gait2vid.jobs import Worker
+from gait2vid.processes import Worker
 from synthgait_data.errors import SynthGaitError, require_extra
 
 logger = logging.getLogger(__name__)

@@ -1,23 +1,17 @@
 """Running tasks in this process, in several, or on a Ray cluster. A task that fails costs only itself."""
 
 import logging
-import multiprocessing
-import os
-import signal
-import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from multiprocessing.connection import Connection
-from multiprocessing.connection import wait as wait_for_pipes
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from gait2vid.pretrained import ModelError
+from gait2vid.processes import LocalProcess, ThisProcess, Worker, environments
 from synthgait_data.errors import SynthGaitError
 
 logger = logging.getLogger(__name__)
@@ -30,18 +24,6 @@ LIVES = 3  # how many workers one task may take down with it, and how often one 
 
 class Crash(SynthGaitError):
     """A task ended in an unforeseen way: the fault may be the machine's and not the input's."""
-
-
-class Worker(Protocol):
-    """One process, which keeps its models loaded from one call to the next."""
-
-    @property
-    def deaths(self) -> tuple[type[Exception], ...]:
-        """What a call raises if the process died under it."""
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]: ...
-
-    def stop(self) -> None: ...
 
 
 def _nothing() -> None:
@@ -65,9 +47,9 @@ def start_workers(
 
             starters = stack.enter_context(connect(ray, count, gpu=gpu))
         elif count is None or count == 1:
-            starters = [_ThisProcess]
+            starters = [ThisProcess]
         else:
-            starters = [partial(_LocalProcess, variables) for variables in _environments(count, gpu)]
+            starters = [partial(LocalProcess, variables) for variables in environments(count, gpu)]
         workers = Workers(starters, prepare)
         stack.callback(workers.stop)
         workers.start()
@@ -180,67 +162,3 @@ def _caught(call: Callable[[], Out]) -> Out | SynthGaitError:
     except Exception as error:
         place = traceback.extract_tb(error.__traceback__)[-1]
         return Crash(f"{type(error).__name__}: {error} (in {place.name}, {place.filename}:{place.lineno}).")
-
-
-class _ThisProcess:
-    deaths = ()
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_result(call())
-        return future
-
-    def stop(self) -> None:
-        pass
-
-
-class _LocalProcess:
-    """A pool of one, because a death in a shared pool would end every other worker's task too."""
-
-    deaths = (BrokenProcessPool,)
-
-    def __init__(self, variables: dict[str, str]) -> None:
-        context = multiprocessing.get_context("spawn")
-        self._their_end, self._lifeline = context.Pipe(duplex=False)
-        self._pool = ProcessPoolExecutor(1, context, _settle_in, (variables, self._their_end))
-
-    def submit(self, call: Callable[[], Any]) -> Future[Any]:
-        try:
-            return self._pool.submit(call)
-        except BrokenProcessPool as error:  # it died while idle
-            future: Future[Any] = Future()
-            future.set_exception(error)
-            return future
-
-    def stop(self) -> None:
-        self._lifeline.close()
-        self._pool.shutdown(cancel_futures=True)
-        self._their_end.close()
-
-
-def _settle_in(variables: dict[str, str], lifeline: Connection) -> None:
-    os.environ.update(variables)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the main process's to handle
-
-    def end_with_the_job() -> None:
-        # The pipe closes even if the main process is killed, so no orphan keeps a GPU.
-        wait_for_pipes([lifeline])
-        os._exit(1)
-
-    threading.Thread(target=end_with_the_job, daemon=True).start()
-
-
-def _environments(count: int, gpu: bool) -> list[dict[str, str]]:
-    """The environment variables that share this machine's cores and GPUs among `count` workers."""
-    cores = {"OMP_NUM_THREADS": str(max(1, (os.cpu_count() or 1) // count))}
-    if not gpu:
-        return [cores] * count
-    import torch
-
-    if count > (found := torch.cuda.device_count()):
-        raise SynthGaitError(
-            f"Each worker needs a GPU of its own: --workers is {count}, but there are {found}."
-        )
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    devices = visible.split(",") if visible else [str(number) for number in range(found)]
-    return [cores | {"CUDA_VISIBLE_DEVICES": device} for device in devices[:count]]
