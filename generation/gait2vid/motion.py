@@ -9,16 +9,22 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation, RotationSpline
 
-from synthgait_data.errors import SynthGaitError
+from synthgait_data.errors import DataError, SynthGaitError
 from synthgait_data.files import atomic_write
 
 FPS = 30
 FORMAT_VERSION = 1
+_NUMBERS = ("poses", "trans", "betas", "duration_s", "start_s", "mocap_framerate")
 
 
 def timeline(duration_s: float, fps: float = FPS) -> np.ndarray:
     """Frame times from 0 to the first one at or past `duration_s`, so that both ends are covered."""
     return np.arange(int(np.ceil(duration_s * fps - 1e-6)) + 1) / fps
+
+
+def is_plausible(array: np.ndarray) -> bool:
+    """Whether it holds real numbers that could be radians, metres, seconds or hertz."""
+    return array.dtype.kind in "fiub" and bool((np.abs(array) < np.float32(1e6)).all())
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,11 +79,26 @@ class Motion:
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """The inverse of `to_arrays`; it takes `row["smpl"].load()` too."""
-        if arrays["format_version"] > FORMAT_VERSION:
-            raise SynthGaitError(
-                f"This motion has format version {arrays['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade synthgait-data."
-            )
+        try:
+            if (version := int(arrays["format_version"].item())) > FORMAT_VERSION:
+                raise SynthGaitError(
+                    f"This motion has format version {version}, and this release reads up to "
+                    f"{FORMAT_VERSION}. Upgrade synthgait-data."
+                )
+            if not all(is_plausible(arrays[key]) for key in _NUMBERS):
+                raise ValueError("it holds what is no finite number of a usual size")
+            motion = cls._of(arrays)
+        except (KeyError, ValueError, TypeError, OverflowError) as error:
+            raise DataError(f"the motion is damaged ({type(error).__name__}: {error})") from error
+        frames = len(motion.poses)
+        is_whole = (motion.trans.shape, motion.betas.shape) == ((frames, 3), (10,))
+        if not (is_whole and motion.fps > 0 and 0 <= motion.duration_s * motion.fps < frames + 1):
+            raise DataError("the motion is damaged: its arrays and its duration do not agree")
+        return motion
+
+    @classmethod
+    def _of(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        error_m = float(arrays["fit_error_m"].item())
         return cls(
             poses=arrays["poses"].reshape(-1, 24, 3).astype(float),
             trans=arrays["trans"].astype(float),
@@ -87,7 +108,7 @@ class Motion:
             start_s=float(arrays["start_s"]),
             has_trunk=bool(arrays["has_trunk"]),
             has_arms=bool(arrays["has_arms"]),
-            fit_error_m=None if np.isnan(arrays["fit_error_m"]) else float(arrays["fit_error_m"]),
+            fit_error_m=error_m if np.isfinite(error_m) else None,
             fps=float(arrays["mocap_framerate"]),
             terms=str(arrays.get("terms", "")),
             recording=str(arrays.get("recording", "")),

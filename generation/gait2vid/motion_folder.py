@@ -1,56 +1,117 @@
 """A folder of fitted motions. It mirrors the inputs' names and folders."""
 
+import json
 import os
-import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
 
+from gait2vid.body import Body
+from gait2vid.mocap.amass import MOTION_KEYS
+from gait2vid.mocap.cohorts import fitted_from, identify
+from gait2vid.mocap.kiel import sidecars
+from gait2vid.mocap.npz import read_npz
+from gait2vid.mocap.provenance import digest_of, stored_text, terms_of_recording
+from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.motion import Motion
+from gait2vid.walks import read_walks
+from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.files import PARTIAL_SUFFIX
+from synthgait_data.shards.folder import Folder
 
 
-class MotionFolder:
-    """Adds motions to a folder that holds nothing else, and never replaces one."""
-
-    def __init__(self, root: Path, sources: Sequence[Path]) -> None:
-        if root.is_file():
-            raise SynthGaitError(f"{root} is a file. Choose a new or empty folder.")
-        for path in root.rglob("*"):
-            if path.is_file() and not path.name.startswith(".") and _stored_motion(path) is None:
+@contextmanager
+def claim(root: Path) -> Iterator[None]:
+    """Keep other runs out of a folder that holds only motions, and clear away what a killed one left."""
+    with Folder(str(root), {}).claimed():
+        files = [path for path in root.rglob("*") if path.is_file()]
+        for path in files:
+            if not path.name.startswith(".") and not stored_text(path, "format_version"):
                 raise SynthGaitError(f"{root} holds other files ({path.name}). Choose a new or empty folder.")
-        self._root = root
-        self._base = Path(os.path.commonpath([source.parent.resolve() for source in sources]))
+        for path in files:
+            if path.match(f".*{PARTIAL_SUFFIX}"):
+                path.unlink()
+        yield
 
-    def save(self, source: Path, motions: Sequence[Motion]) -> dict[Path, Motion]:
-        folder = self._root / source.parent.resolve().relative_to(self._base)
-        suffixes = [f"_walk{number + 1}" for number in range(len(motions))] if len(motions) > 1 else [""]
+
+def common_folder(sources: Sequence[Path]) -> Path:
+    return Path(os.path.commonpath([source.parent.resolve() for source in sources]))
+
+
+@dataclass(frozen=True)
+class MotionFolder:
+    """Adds motions to `root`, which mirrors `base`. It never replaces one."""
+
+    root: Path
+    base: Path
+    body: Body
+    options: ReadOptions
+    subject_pattern: str | None
+
+    def add(self, source: Path) -> dict[Path, Motion]:
+        """The motions of `source`, by their files. They are fitted unless an earlier run has done so."""
+        stem = self.root / source.parent.resolve().relative_to(self.base) / source.stem
+        single, numbered = Path(f"{stem}.npz"), (Path(f"{stem}_walk{number}.npz") for number in count(1))
+        earlier = [*filter(Path.exists, [single]), *takewhile(Path.exists, numbered)]
+        recording = self._describe(source)
+        if done := [path for path in earlier if stored_text(path, "recording") == recording]:
+            return {path: _load(path) for path in done}
+
+        walks, terms = read_walks(source, self.body, self.options), terms_of_recording(source)
         targets = {
-            folder / f"{source.stem}{suffix}.npz": motion
-            for suffix, motion in zip(suffixes, motions, strict=True)
+            Path(f"{stem}_walk{number}.npz") if len(walks) > 1 else single: replace(
+                walk.motion, terms=terms, recording=recording
+            )
+            for number, walk in enumerate(walks, 1)
         }
-        for target, motion in targets.items():
-            if target.exists() and not _same(_stored_motion(target), motion):
-                raise SynthGaitError(f"{source}: {target} already holds another motion. Choose a new folder.")
-        for target, motion in targets.items():
-            if not target.exists():
-                motion.save(target)
+        for path in dict.fromkeys([*earlier, *filter(Path.exists, targets)]):
+            if cause := self._conflict(path, targets.get(path), source):
+                raise SynthGaitError(f"{source}: {path} already holds {cause}. Choose a new folder.")
+        for path in reversed(targets):  # the first comes last, so it shows that all are there
+            if not path.exists():
+                targets[path].save(path)
         return targets
 
+    def _describe(self, source: Path) -> str:
+        """What a fitted motion keeps of its recording, since its own path may no longer say who walked."""
+        origin = identify(source, self.subject_pattern)
+        try:
+            digest, *others = map(digest_of, [source, *filter(Path.exists, sidecars(source))])
+        except OSError as error:
+            raise SynthGaitError(f"{source}: {str(error.strerror).lower()}.") from error
+        settings = cache_key(self.body.name, self.options, others)
+        return json.dumps({"digest": digest, "origin": vars(origin), "settings": settings})
 
-def _stored_motion(path: Path) -> Motion | None:
-    try:
-        return Motion.load(path) if path.suffix == ".npz" else None
-    except (KeyError, ValueError, TypeError, EOFError, zipfile.BadZipFile):
+    def _conflict(self, path: Path, motion: Motion | None, source: Path) -> str | None:
+        digest, origin = fitted_from(path) or (None, None)
+        if motion is None:
+            return "it, cut into other walks" if digest == digest_of(source) else None
+        if not _holds(path, motion):
+            return "another motion"
+        if origin and origin.subject != identify(source, self.subject_pattern).subject:
+            return f"it, as a walk of {origin.subject}"
         return None
 
 
-def _same(stored: Motion | None, motion: Motion) -> bool:
-    return (
-        stored is not None
-        and stored.body_model == motion.body_model
-        and stored.poses.shape == motion.poses.shape
-        and np.allclose(stored.poses, motion.poses, atol=1e-4)
-        and np.allclose(stored.trans, motion.trans, atol=1e-4)
-    )
+def _load(path: Path) -> Motion:
+    try:
+        return Motion.from_arrays(read_npz(path, MOTION_KEYS))
+    except SynthGaitError as error:
+        raise SynthGaitError(f"{path}: {error}. Delete it, and run again.") from error
+
+
+def _holds(path: Path, motion: Motion) -> bool:
+    with suppress(SynthGaitError):
+        stored = _load(path)
+        return (
+            stored.body_model == motion.body_model
+            and stored.poses.shape == motion.poses.shape
+            and np.allclose(stored.poses, motion.poses, atol=1e-4)
+            and np.allclose(stored.trans, motion.trans, atol=1e-4)
+        )
+    return False

@@ -5,6 +5,7 @@ import os
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Self
@@ -74,8 +75,13 @@ class Prompts:
         chosen = []
         for gap, texts in enumerate(self.parts):
             deal, card = divmod(index, len(texts))
-            chosen.append(texts[np.random.default_rng([seed, gap, deal]).permutation(len(texts))[card]])
+            chosen.append(texts[_shuffled(len(texts), seed, gap, deal)[card]])
         return self.template.format(*chosen)
+
+
+@lru_cache(16)
+def _shuffled(count: int, *seed: int) -> np.ndarray:
+    return np.random.default_rng(seed).permutation(count)
 
 
 def _is_heading(cell: str) -> bool:

@@ -13,8 +13,9 @@ import numpy as np
 from datasets import ClassLabel, Dataset
 
 from gait2vid.body import Body
-from gait2vid.mocap.cohorts import Origin, digest_of, fitted_from, identify, terms_of_recording
+from gait2vid.mocap.cohorts import Origin, fitted_from, identify
 from gait2vid.mocap.formats import find_files
+from gait2vid.mocap.provenance import digest_of, terms_of_recording
 from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.walks import Walk, read_walks, skeleton_walks
 from synthgait_data.errors import SynthGaitError
@@ -75,7 +76,8 @@ def _files(paths: list[Path], options: ReadOptions, subject_pattern: str | None)
         except OSError as error:
             skipped.append(SynthGaitError(f"{path}: {str(error.strerror).lower()}."))
             continue
-        if original := sources.get(digest) or sources.get(fitted_from(path).get("digest", "")):
+        recording = fitted_from(path)
+        if original := sources.get(digest) or (recording and sources.get(recording[0])):
             skipped.append(SynthGaitError(f"{path}: it is a copy of {original.label}."))
         else:
             read = partial(read_walks, path, options=options)

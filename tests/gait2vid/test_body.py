@@ -117,6 +117,18 @@ def test_a_pickle_cannot_run_code(tmp_path):
     assert not (tmp_path / "made").exists()
 
 
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_damaged_or_unwritable_cache_costs_only_time(body, synthgait_cache, is_writable):
+    cached = synthgait_cache / "bodies" / f"{body.name}.npz"
+    whole = cached.read_bytes()
+    cached.write_bytes(whole[:1000])
+    if not is_writable:
+        cached.unlink()
+        cached.mkdir()
+    np.testing.assert_array_equal(load_body.__wrapped__().shaped_vertices, body.shaped_vertices)
+    assert not is_writable or cached.read_bytes() == whole
+
+
 def test_unusable_body_files_name_the_cause(smpl_arrays, tmp_path):
     np.savez(tmp_path / "partial.npz", v_template=smpl_arrays["v_template"])
     np.savez(tmp_path / "smplx.npz", **{**smpl_arrays, "kintree_table": np.zeros((2, 55), int)})

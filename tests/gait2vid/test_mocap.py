@@ -9,9 +9,11 @@ from gait2vid.mocap import formats, standardize
 from gait2vid.mocap.cohorts import identify
 from gait2vid.mocap.formats import find_files
 from gait2vid.mocap.marker_table import read_marker_table
+from gait2vid.mocap.provenance import terms_of_recording
 from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.parametric import Walker
 from gait2vid.walks import read_walks
+from synthgait_data.cards import facts_of
 from synthgait_data.errors import SynthGaitError
 from tests.gait2vid import recordings as made
 from tests.gait2vid.recordings import assert_labels, markers_of, write_bvh, write_c3d
@@ -76,7 +78,7 @@ def test_mirrored_axes_are_refused(markers, refused, tmp_path):
     )
 
 
-@pytest.mark.parametrize("hidden", [np.nan, 0.0])
+@pytest.mark.parametrize("hidden", [np.nan, 0.0, 9999.999])
 def test_occlusions(markers, check, tmp_path, hidden):
     markers["LASI"][30:90] = markers["RTOE"][100:120] = markers["LWRA"][:] = hidden
     check(write_c3d(tmp_path / "walk.c3d", markers))
@@ -168,6 +170,83 @@ def test_trc(markers, check, tmp_path):
     assert check(path).gait.labels == expected
 
 
+def as_excel_text(text):
+    """Rows padded to one width, quotes, decimal commas and an empty last row, in UTF-16."""
+    rows = [line.replace(".", ",").split("\t") for line in [*text.splitlines(), ""]]
+    padded = (row + [""] * (max(map(len, rows)) - len(row)) for row in rows)
+    lines = ("\t".join(f'"{cell}"' if "," in cell else cell for cell in row) for row in padded)
+    return "\r\n".join(lines).encode("utf-16")
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        as_excel_text,
+        lambda text: text.replace("\n", "\r\r\n").encode("utf-8-sig"),
+        lambda text: text.replace("\n", "\r").encode("cp1252"),
+    ],
+)
+def test_text_as_windows_and_spreadsheets_save_it(markers, motion, body, tmp_path, saved):
+    paths = [
+        made.write_trc(tmp_path / "é 1.trc", markers),
+        write_bvh(tmp_path / "é 1.bvh", motion, body),
+        made.write_bids(tmp_path / "é 1_motion.tsv", markers, 99.5),
+    ]
+    clean = [formats.read_file(path, body, ReadOptions()) for path in paths]
+    for path in tmp_path.iterdir():
+        path.write_bytes(saved(path.read_text()))
+    for path, expected in zip(paths, clean, strict=True):
+        found = formats.read_file(path, body, ReadOptions())
+        assert (found.names, found.rate_hz, found.unit) == (expected.names, expected.rate_hz, expected.unit)
+        np.testing.assert_array_equal(found.positions[: len(expected.positions)], expected.positions)
+        assert np.isnan(found.positions[len(expected.positions) :]).all()
+
+
+def test_a_trc_whose_times_contradict_its_rate(markers, check, refused, tmp_path):
+    path = made.write_trc(tmp_path / "walk.trc", markers)
+    path.write_text(path.read_text().replace("100\t100\t", "120\t120\t", 1))
+    refused(path, "two that disagree.*--rate")
+    check(path, rate_hz=100)
+
+
+@pytest.mark.parametrize(
+    ("written", "rate"), [("0.0333", 30), ("0.016666", 60), ("0.017", 60), ("0.05", 20), ("0.033367", 29.97)]
+)
+def test_a_bvh_frame_time_that_was_rounded(motion, body, tmp_path, written, rate):
+    path = write_bvh(tmp_path / "walk.bvh", motion, body)
+    path.write_text(path.read_text().replace("Time: 0.033333", f"Time: {written}"))
+    assert formats.read_file(path, body, ReadOptions()).rate_hz == pytest.approx(rate, rel=1e-4)
+
+
+def test_a_skeleton_of_no_adults_size_is_not_scaled_unasked(motion, body, refused, tmp_path):
+    path = write_bvh(tmp_path / "walk.bvh", motion, body, scale=55)
+    refused(path, "no unit.*--unit adult")
+    (walk,) = read_walks(path, body, ReadOptions(unit="adult"))
+    assert walk.gait.labels["step_length_mean"] == pytest.approx(WALKER.step_length_mean, rel=0.15)
+
+
+def test_a_small_file_cannot_ask_for_all_the_memory(refused, tmp_path):
+    header = "HIERARCHY\nROOT r\n{\nCHANNELS 1 Xposition\n" + "JOINT a\n{\n}\n" * 400
+    (tmp_path / "wide.bvh").write_text(header + "}\nMOTION\nFrames: 1\nFrame Time: 0.001\n" + "0\n" * 200_000)
+    refused(tmp_path / "wide.bvh", "200,000 frames of 401 points; the limit")
+    header = "DataRate\tNumFrames\n100\t1\nFrame#\tTime" + "\tm" * 9000 + "\nX1\n"
+    (tmp_path / "wide.trc").write_text(header + "1\n" * 9000)
+    refused(tmp_path / "wide.trc", "9,000 frames of 9,000 points; the limit")
+
+
+def test_a_matlab_file_that_crashes_scipy(markers, refused, tmp_path):
+    path = made.write_kiel_mat(tmp_path / "omc_walk.mat", markers, 100)
+    doubles = (9).to_bytes(4, "little") + (len(markers) * len(markers["C7"]) * 32).to_bytes(4, "little")
+    path.write_bytes(path.read_bytes().replace(doubles, b"\0" + doubles[1:]))  # a type that does not exist
+    refused(path, "not a Warmerdam MATLAB file")
+
+
+def test_a_stray_point_is_a_gap(markers, check, tmp_path):
+    markers["LHEE"][50:53] += [0, 40, 2]
+    markers["RASI"][90] = [1e5, 0, 1]
+    check(write_c3d(tmp_path / "walk.c3d", markers))
+
+
 @pytest.mark.parametrize(("scale", "unit"), [(100, "cm"), (1, "m"), (1 / 0.056444, "CMU units")])
 def test_bvh_scale_comes_from_the_skeleton(motion, body, check, tmp_path, caplog, scale, unit):
     check(write_bvh(tmp_path / "walk.bvh", motion, body, scale, prefix="rig7:"))
@@ -249,11 +328,23 @@ def test_cohort_look_alikes(motion, body, check, tmp_path):
         ("AB01/Session 1/Walk 01.c3d", ("ab01", True, None, None, None)),
         ("Ada/pre_01.c3d", ("ada", True, None, None, None)),
         ("rub001/0005_normal_walk1_poses.npz", ("rub001", True, None, None, None)),
+        ("lab/Ada02.c3d", ("ada", True, None, None, None)),
+        ("Ada/002.c3d", ("ada", True, None, None, None)),
+        ("p1s2/MoCap/p1s2.c3d", ("p1", False, "gpjatk", "s2", None)),
+        ("lab/p1s2.c3d", ("p1", True, None, None, None)),
         ("ada_walk2.c3d", ("ada", True, None, None, None)),
     ],
 )
 def test_subjects(tmp_path, name, expected):
     assert tuple(vars(identify(tmp_path / name)).values()) == expected
+
+
+def test_a_name_alone_does_not_bind_a_file_to_gpjatks_terms(markers, tmp_path):
+    terms = facts_of("gpjatk").terms
+    assert terms_of_recording(write_c3d(tmp_path / "own/p1s1.c3d", markers)) == ""
+    assert terms_of_recording(write_c3d(tmp_path / "p1s1/MoCap/p1s1.c3d", markers)) == terms
+    with_outputs = markers | {f"Angle{number}": markers["C7"] for number in range(152)}
+    assert terms_of_recording(write_c3d(tmp_path / "copied/p1s1.c3d", with_outputs)) == terms
 
 
 def test_a_subject_pattern(tmp_path):
@@ -311,10 +402,6 @@ def test_a_lost_marker_that_repeats_its_last_position_is_a_gap(markers, check, t
 def test_swapped_markers_are_named(markers, refused, tmp_path):
     markers["LKNE"], markers["RKNE"] = markers["RKNE"], markers["LKNE"]
     refused(write_c3d(tmp_path / "walk.c3d", markers), "miss (left|right)_knee_lateral")
-
-
-def test_a_c3d_with_more_frames_than_its_header_counts_is_not_cut_short(refused, tmp_path):
-    refused(write_c3d(tmp_path / "long.c3d", {"LHEE": np.ones((70_000, 3))}), "holds 70,0.. frames")
 
 
 def test_linked_folders_are_searched_and_a_broken_link_is_not_passed_over(tmp_path):

@@ -10,7 +10,7 @@ import pytest
 import webdataset
 from PIL import Image
 
-from gait2vid import demo
+from gait2vid import demo, motion_folder
 from gait2vid.parametric import Walker
 from gait2vid.validation import plate_onsets
 from synthgait_data import LABELS, load_dataset, shard_urls
@@ -71,6 +71,20 @@ def test_fit_mirrors_folders_and_never_replaces(run, markers, body, tmp_path):
     assert "already holds another motion" in run("fit", tmp_path / "raw", "--out", out)[2]
     assert saved == {path: path.read_bytes() for path in out.rglob("*.npz")}
     assert "holds other files" in run("fit", first, "--out", tmp_path / "raw")[0]
+
+
+def test_fit_resumes_but_not_with_other_options(run, markers, tmp_path, monkeypatch):
+    away, out = np.full((50, 3), np.nan), tmp_path / "out"
+    path = write_c3d(tmp_path / "ada_bo.c3d", {name: np.vstack([p, away, p]) for name, p in markers.items()})
+    command = ("fit", path, "--out", out)
+    _, first, _ = run(*command)
+    assert "as a walk of ada" in run(*command, "--subject-pattern", r"(bo)\.c3d")[0]
+    assert "holds another motion" in run(*command, "--rate", 90)[0]
+    (out / "ada_bo_walk1.npz").rename(out / ".killed.partial")
+    assert run(*command)[1] == first
+    monkeypatch.delattr(motion_folder, "read_walks")
+    assert run(*command)[1] == first
+    assert sorted(path.name for path in out.iterdir()) == ["ada_bo_walk1.npz", "ada_bo_walk2.npz"]
 
 
 def test_validate_scores_strikes_against_a_plate(run, markers, tmp_path):

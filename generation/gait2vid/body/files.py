@@ -1,8 +1,10 @@
 """Loading bodies. SMPL's official files are pickles, which are read here without running their code."""
 
 import hashlib
+import io
 import pickle
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,10 +16,11 @@ from threadpoolctl import threadpool_limits
 from gait2vid.body.model import NUM_BETAS, Body
 from synthgait_data.cache import cache_root
 from synthgait_data.errors import SynthGaitError
-from synthgait_data.files import atomic_write
+from synthgait_data.files import write_to_cache
 from synthgait_data.gait.skeleton import PARENTS
 
 OPEN_BODY = "open-body-1"
+LARGEST_VALUE = 10  # metres, or a weight
 KEYS = ("v_template", "shapedirs", "f", "weights", "J_regressor", "posedirs", "kintree_table")
 
 
@@ -25,7 +28,7 @@ KEYS = ("v_template", "shapedirs", "f", "weights", "J_regressor", "posedirs", "k
 def load_body(path: str | Path | None = None) -> Body:
     """The SMPL model in a `.pkl` or `.npz` file, or with no path the built-in open body."""
     if path is None:
-        return _from_arrays(_read(_open_body_file()), OPEN_BODY)
+        return _open_body()
     try:
         return _from_arrays(_read(Path(path)))
     except FileNotFoundError:
@@ -37,16 +40,17 @@ def load_body(path: str | Path | None = None) -> Body:
         raise SynthGaitError(f"{path}: not a usable SMPL model: {error}") from error
 
 
-def _open_body_file() -> Path:
+def _open_body() -> Body:
     path = cache_root() / "bodies" / f"{OPEN_BODY}.npz"
-    if not path.exists():
-        from gait2vid.body.rig import build_open_body
+    with suppress(Exception):  # whatever is wrong with the cached copy, it can be made again
+        return _from_arrays(_read(path), OPEN_BODY)
+    from gait2vid.body.rig import build_open_body
 
-        with threadpool_limits(1):  # or its last bits would depend on which worker came first
-            arrays: dict[str, Any] = build_open_body()
-        with atomic_write(path) as file:
-            np.savez_compressed(file, **arrays)
-    return path
+    with threadpool_limits(1):  # or its last bits would depend on which worker came first
+        arrays: dict[str, Any] = build_open_body()
+    np.savez_compressed(archive := io.BytesIO(), **arrays)
+    write_to_cache(path, archive.getvalue())
+    return _from_arrays(arrays, OPEN_BODY)
 
 
 def _read(path: Path) -> dict[str, np.ndarray]:
@@ -58,6 +62,7 @@ def _read(path: Path) -> dict[str, np.ndarray]:
         return {key: np.asarray(stored[key]) for key in KEYS}
 
 
+@np.errstate(all="ignore")
 def _from_arrays(arrays: Mapping[str, np.ndarray], name: str | None = None) -> Body:
     tree = arrays["kintree_table"][0]
     if tuple(tree[1:]) != PARENTS[1:]:
@@ -72,14 +77,20 @@ def _from_arrays(arrays: Mapping[str, np.ndarray], name: str | None = None) -> B
         "posedirs": (count, 3, 207),
     }
     for key, shape in shapes.items():
-        if arrays[key].shape != shape or not np.isfinite(arrays[key]).all():
-            raise ValueError(f"{key} should hold finite numbers of shape {shape}, not {arrays[key].shape}")
+        if arrays[key].shape != shape or not (np.abs(arrays[key]) < LARGEST_VALUE).all():
+            raise ValueError(
+                f"{key} should hold numbers under {LARGEST_VALUE} in the shape {shape}; its own is "
+                f"{arrays[key].shape}"
+            )
+    faces = arrays["f"]
+    if faces.shape[1:] != (3,) or not ((faces >= 0) & (faces < count)).all():
+        raise ValueError(f"f should hold triangles of its {count} vertices")
     shaped = np.dstack([arrays["v_template"], arrays["shapedirs"]]).astype(np.float64)
     return Body(
         # Named by content, so that a renamed or converted file is still the same body.
         name=name or "smpl-" + hashlib.sha256(shaped.astype("<f4").tobytes()).hexdigest()[:12],
         shaped_vertices=shaped,
-        faces=arrays["f"].astype(np.int32),
+        faces=faces.astype(np.int32),
         weights=arrays["weights"].astype(np.float64),
         joint_regressor=arrays["J_regressor"].astype(np.float64),
         pose_dirs=arrays["posedirs"].astype(np.float32),

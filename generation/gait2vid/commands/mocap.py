@@ -2,13 +2,21 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from gait2vid.commands.options import BodyFile, Inputs, MarkerFile, Rate, SubjectPattern, Unit, read_options
+from gait2vid.commands.options import (
+    AsJson,
+    BodyFile,
+    Inputs,
+    MarkerFile,
+    Rate,
+    SubjectPattern,
+    Unit,
+    read_options,
+)
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS, UNITS
 
@@ -16,7 +24,6 @@ if TYPE_CHECKING:
     from gait2vid.walks import Walk
 
 Result = TypeVar("Result")
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 
 
 def labels(
@@ -45,29 +52,19 @@ def fit(
     rate: Rate = None,
 ) -> None:
     """Fit SMPL motion to each walk, and save it as AMASS-style npz."""
-    read = _reader(body, markers, unit, rate)
-    from gait2vid.mocap.cohorts import describe_recording, terms_of_recording
-    from gait2vid.motion_folder import MotionFolder
+    options = read_options(markers, unit, rate)
+    from gait2vid.body import load_body
+    from gait2vid.motion_folder import MotionFolder, claim, common_folder
 
-    paths = _files(inputs)
-    folder = MotionFolder(out, paths)
-
-    def save(path: Path) -> dict[Path, Any]:
-        walks, terms, recording = (
-            read(path),
-            terms_of_recording(path),
-            describe_recording(path, subject_pattern),
-        )
-        return folder.save(path, [replace(walk.motion, terms=terms, recording=recording) for walk in walks])
-
-    for _, saved in _each(paths, save):
-        for target, motion in saved.items():
-            error = (
-                ""
-                if motion.fit_error_m is None
-                else f", mean marker error {motion.fit_error_m * 1000:.1f} mm"
-            )
-            print(f"{target}: {len(motion.poses)} frames{error}", flush=True)
+    paths, out = _files(inputs), out.expanduser()
+    folder = MotionFolder(out, common_folder(paths), load_body(body), options, subject_pattern)
+    with claim(out):
+        for _, saved in _each(paths, folder.add):
+            for target, motion in saved.items():
+                error = (
+                    f", mean marker error {motion.fit_error_m * 1000:.1f} mm" if motion.fit_error_m else ""
+                )
+                print(f"{target}: {len(motion.poses)} frames{error}", flush=True)
 
 
 def validate(

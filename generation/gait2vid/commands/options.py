@@ -21,17 +21,22 @@ MarkerFile = Annotated[
     Path | None, typer.Option("--markers", help="A CSV table from your marker names to landmarks.")
 ]
 Unit = Annotated[
-    Literal["m", "cm", "mm"] | None,
-    typer.Option("--unit", case_sensitive=False, help="Length unit, where a file lacks it or has it wrong."),
+    Literal["m", "cm", "mm", "adult"] | None,
+    typer.Option(
+        "--unit",
+        case_sensitive=False,
+        help="Length unit, where a file lacks it or has it wrong. `adult` scales to an average adult.",
+    ),
 ]
 SubjectPattern = Annotated[
     str | None, typer.Option(help="A regular expression that finds the subject in each file's path.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Rate = Annotated[float | None, typer.Option("--rate", help="Frames a second, likewise.")]
 
 
 def require_generation() -> None:
-    require_extra("generation", "ezc3d", "fast_simplification", "numba", "skimage", "smplx", "torch")
+    require_extra("generation", "fast_simplification", "numba", "skimage", "smplx", "torch")
 
 
 def read_options(markers: Path | None, unit: str | None, rate: float | None) -> "ReadOptions":

@@ -1,8 +1,6 @@
 """AMASS-style `.npz` files: SMPL, SMPL-H or SMPL-X poses, and the motions that `synthgait fit` writes."""
 
 import logging
-import zipfile
-import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,9 +9,10 @@ import numpy as np
 from gait2vid.body.model import NUM_BETAS, Body, at_shape
 from gait2vid.kinematics import forward_kinematics
 from gait2vid.mocap.landmarks import LANDMARKS, locate
-from gait2vid.mocap.recording import MAX_FILE_BYTES, MocapError, Recording
+from gait2vid.mocap.npz import read_npz
+from gait2vid.mocap.recording import MocapError, Recording
 from gait2vid.mocap.standardize import ReadOptions, checked_rate
-from gait2vid.motion import Motion
+from gait2vid.motion import Motion, is_plausible
 from synthgait_data.gait.skeleton import FEET
 
 logger = logging.getLogger(__name__)
@@ -22,10 +21,11 @@ MODELS = {72: "SMPL", 156: "SMPL-H", 165: "SMPL-X"}  # by pose width; all share 
 RATE_KEYS = ("mocap_framerate", "mocap_frame_rate")
 TREADMILL_STATURE = 8  # a coefficient so far from any person's that the ground itself must be moving
 OWN_KEYS = ("format_version", "body_model", "duration_s", "start_s", "has_trunk", "has_arms", "fit_error_m")
+MOTION_KEYS = ("poses", "trans", "betas", *RATE_KEYS, *OWN_KEYS)
 
 
 def read_amass(path: Path, body: Body, options: ReadOptions) -> Recording | Motion:
-    arrays = _arrays(path)
+    arrays = read_npz(path, MOTION_KEYS)
     if "poses" not in arrays or "trans" not in arrays or not arrays["poses"].size or not arrays["poses"].ndim:
         raise MocapError("it holds no motion: there is no `poses` and `trans`")
     poses = arrays["poses"].reshape(len(arrays["poses"]), -1)
@@ -34,9 +34,10 @@ def read_amass(path: Path, body: Body, options: ReadOptions) -> Recording | Moti
         raise MocapError(
             f"`poses` is {poses.shape} and `trans` {arrays['trans'].shape}; a frame needs {widths}, and 3"
         )
-    if not (np.isfinite(poses).all() and np.isfinite(arrays["trans"]).all()):
-        raise MocapError("`poses` or `trans` holds numbers that are not finite")
-    stored_hz = next((arrays[key].item() for key in RATE_KEYS if key in arrays), None)
+    rates = [arrays[key] for key in RATE_KEYS if key in arrays]
+    if not all(map(is_plausible, (poses, arrays["trans"], *rates))) or any(rate.size != 1 for rate in rates):
+        raise MocapError("its poses, translation or frame rate are not finite numbers of a usual size")
+    trans, stored_hz = arrays["trans"].astype(float), float(rates[0].item()) if rates else None
     rate_hz = checked_rate(len(poses), stored_hz, options)
 
     if arrays.keys() >= set(OWN_KEYS):
@@ -49,29 +50,11 @@ def read_amass(path: Path, body: Body, options: ReadOptions) -> Recording | Moti
 
     body_poses = np.zeros((len(poses), 24, 3))
     body_poses[:, :22] = poses[:, :66].reshape(-1, 22, 3)
-    betas = _stature_from_feet(body, body_poses, arrays["trans"])
+    betas = _stature_from_feet(body, body_poses, trans)
     logger.warning(
         "%s: its shape belongs to another body, so only a stature is taken, from its strides", path
     )
-    return virtual_markers(body, betas, body_poses, arrays["trans"], rate_hz)
-
-
-def _arrays(path: Path) -> dict[str, np.ndarray]:
-    """Only the entries in use, since AMASS's others can be pickles."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_FILE_BYTES:
-                raise MocapError(f"it unpacks to more than the limit of {MAX_FILE_BYTES / 2**30:g} GiB")
-        with np.load(path) as stored:
-            arrays = {key: stored[key] for key in OWN_KEYS if key in stored}
-            arrays |= {
-                key: np.array(stored[key], float, ndmin=1)
-                for key in ("poses", "trans", "betas")
-                if key in stored
-            }
-            return arrays | {key: stored[key].astype(float).reshape(()) for key in RATE_KEYS if key in stored}
-    except (zipfile.BadZipFile, zlib.error, ValueError, EOFError, MemoryError) as error:
-        raise MocapError(f"it is not a readable .npz file: {error}") from error
+    return virtual_markers(body, betas, body_poses, trans, rate_hz)
 
 
 def _stature_from_feet(body: Body, poses: np.ndarray, trans: np.ndarray) -> np.ndarray:

@@ -1,14 +1,17 @@
 """BVH files: the skeleton is posed, and its joints become the points."""
 
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
 
 from gait2vid.kinematics import rotation
-from gait2vid.mocap.recording import MocapError, Recording
+from gait2vid.mocap.recording import MocapError, Recording, check_size
+from gait2vid.mocap.text import read_lines
 
 MAX_JOINTS = 500
+BLOCK_FRAMES = 1024  # posed at a time, which keeps the rotations small
 CHANNELS = [f"{axis}{kind}" for kind in ("position", "rotation") for axis in "xyz"]
 
 
@@ -21,7 +24,7 @@ class _Joint:
 
 
 def read_bvh(path: Path) -> Recording:
-    lines = [line for line in path.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
+    lines = [line for line in read_lines(path) if line.strip()]
     start = next((i for i, line in enumerate(lines) if line.strip().upper() == "MOTION"), None)
     if start is None or not lines[0].strip().upper().startswith("HIERARCHY"):
         raise MocapError("it is not a whole BVH file, which has a HIERARCHY and then a MOTION")
@@ -33,13 +36,15 @@ def read_bvh(path: Path) -> Recording:
     rows, width = lines[start + 3 :], sum(len(joint.channels) for joint in joints)
     if len(rows) < frames or not rows or len(rows[-1].split()) < width:
         raise MocapError(f"the BVH file is cut short: it ends in frame {len(rows)} of {frames:g}")
+    check_size(len(rows), len(joints))
     try:
-        values = np.loadtxt(rows, ndmin=2)
+        values = np.loadtxt(rows, comments=None, ndmin=2)
     except ValueError as error:
         raise MocapError(f"the BVH frames are damaged: {error}") from error
     if values.shape[1] != width:
         raise MocapError(f"its frames hold {values.shape[1]} numbers, but its joints have {width} channels")
-    positions = _pose(joints, values)
+    blocks = np.split(values, range(BLOCK_FRAMES, len(values), BLOCK_FRAMES))
+    positions = np.concatenate([_pose(joints, block) for block in blocks])
     return Recording([joint.name for joint in joints], positions, _rate(frame_s), None, is_skeleton=True)
 
 
@@ -48,7 +53,12 @@ def _rate(frame_s: float) -> float | None:
     if not 1e-6 < frame_s < 1e6:
         return None
     whole = round(1 / frame_s)
-    return whole if abs(whole * frame_s - 1) < 5e-4 else 1 / frame_s
+    if abs(whole * frame_s - 1) < 5e-4:
+        return whole
+    last_digit = 10.0 ** int(Decimal(repr(frame_s)).as_tuple().exponent)
+    return next(
+        (rate for rate in (24, 30, 60, 120, 240) if abs(1 / rate - frame_s) < last_digit), 1 / frame_s
+    )
 
 
 def _parse_hierarchy(lines: list[str]) -> list[_Joint]:

@@ -1,67 +1,47 @@
-"""C3D files, through ezc3d."""
+"""A C3D file's markers and force plates."""
 
-import struct
+from itertools import count, takewhile
 from pathlib import Path
-from typing import Any
 
-import ezc3d
 import numpy as np
 
+from gait2vid.mocap.c3d_file import DAMAGED, C3dFile
 from gait2vid.mocap.recording import MocapError, Recording
 
-BLOCK_BYTES = 512
-MAX_FRAME = 0xFFFF
-C3D_KEY = 0x50  # every C3D file's second byte
-
-
-def open_c3d(path: Path, **options: bool) -> Any:
-    """The parsed file. ezc3d reads a cut or very long file as a shorter one, so its length is checked."""
-    with path.open("rb") as file:
-        header = file.read(BLOCK_BYTES)
-    if header[1:2] != bytes([C3D_KEY]):
-        raise MocapError("it is not a C3D file")
-    cut = MocapError("the C3D file is cut short or damaged")
-    if len(header) < BLOCK_BYTES:
-        raise cut
-    points, analogs, first, last, _, scale, data_block = struct.unpack_from("<HHHHHfH", header, 2)
-    if (data_bytes := path.stat().st_size - (data_block - 1) * BLOCK_BYTES) < 0:
-        raise cut
-    try:
-        c3d = ezc3d.c3d(str(path), **options)
-    except (OSError, RuntimeError, ValueError, IndexError) as error:
-        raise MocapError(f"{cut}: {error}") from error
-    if (found := c3d["data"]["points"].shape[2]) < last - first + 1:
-        raise MocapError(f"the C3D file is cut short: it holds {found} of its {last - first + 1} frames")
-    frame_bytes = (4 * points + analogs) * (4 if scale < 0 else 2)
-    if found >= MAX_FRAME - first and data_bytes > (found + 1) * frame_bytes + BLOCK_BYTES:
-        raise MocapError(
-            f"it holds {data_bytes // frame_bytes:,} frames, but its C3D header can count only to "
-            f"{MAX_FRAME:,}. Export it in shorter parts, or as TRC"
-        )
-    return c3d
+# By a plate's type: its number of channels, and those that add up to the force square to it.
+PLATES = {1: (6, [2]), 2: (6, [2]), 3: (8, [4, 5, 6, 7]), 4: (6, [2])}
+CALIBRATED = 4  # its channels pass through a matrix first
 
 
 def read_c3d(path: Path) -> Recording:
-    c3d = open_c3d(path)
-    group = c3d["parameters"]["POINT"]
-    positions = c3d["data"]["points"][:3].T.copy()
-    positions[c3d["data"]["meta_points"]["residuals"][0].T < 0] = np.nan
+    file = C3dFile(path)
     # Past 255 points, the names go on in LABELS2, LABELS3 and so on.
-    names = [name for key in sorted(group) if key.startswith("LABELS") for name in group[key]["value"]]
-    names = names[: positions.shape[1]]
-    unit = "".join(group["UNITS"]["value"][:1]).strip()
-    return Recording(names, positions[:, : len(names)], c3d["header"]["points"]["frame_rate"], unit or None)
+    parts = (file.texts(f"POINT:LABELS{number if number > 1 else ''}") for number in count(1))
+    names = [name for part in takewhile(bool, parts) for name in part][: file.point_count]
+    unit = "".join(file.texts("POINT:UNITS")[:1])
+    return Recording(names, file.points()[:, : len(names)], file.rate_hz, unit or None)
 
 
+@np.errstate(all="ignore")  # any bytes can stand in a damaged file's floats
 def read_vertical_forces(path: Path) -> tuple[np.ndarray, float]:
-    """The force square to each plate (plates, samples) in newtons, and its rate in hertz."""
-    c3d = open_c3d(path, extract_forceplat_data=True)
-    forces = []
-    for plate in c3d["data"]["platform"]:
-        corners = plate["corners"].T
-        normal = np.cross(corners[1] - corners[0], corners[3] - corners[0])
-        if normal.any():
-            forces.append(normal / np.linalg.norm(normal) @ plate["force"])
-    if not forces:
+    """The force square to each plate (plates, samples) in newtons, of either sign, and its rate in hertz."""
+    file = C3dFile(path)
+    kinds, channels, matrices = (
+        file.numbers(f"FORCE_PLATFORM:{name}") for name in ("TYPE", "CHANNEL", "CAL_MATRIX")
+    )
+    if not (file.number("FORCE_PLATFORM:USED") >= 1 and len(kinds)):
         raise MocapError("it has no force plates")
-    return np.array(forces), c3d["header"]["analogs"]["frame_rate"]
+    if len(channels) % len(kinds) or len(matrices) % len(kinds) or not file.rate_hz:
+        raise MocapError(f"{DAMAGED}: its force plates are not as it states")
+    forces = []
+    for number, kind in enumerate(kinds[np.arange(len(kinds)) < file.number("FORCE_PLATFORM:USED")]):
+        if kind not in PLATES:
+            raise MocapError(f"it has a force plate of type {kind:g}, and types 1 to 4 are read")
+        width, vertical = PLATES[kind]
+        own, matrix = (values.reshape(len(kinds), -1)[number] for values in (channels, matrices))
+        if len(own) < width or (kind == CALIBRATED and len(matrix) != width**2):
+            raise MocapError(f"{DAMAGED}: its force plates are not as it states")
+        samples, in_a_frame = file.analogs(own[:width] - 1)
+        mixing = matrix.reshape(width, width).T if kind == CALIBRATED else np.eye(width)
+        forces.append(mixing[vertical].sum(0) @ samples)
+    return np.array(forces), file.rate_hz * in_a_frame

@@ -4,11 +4,14 @@ import glob
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+import numpy as np
+
 from gait2vid.body import Body
 from gait2vid.mocap.amass import read_amass
 from gait2vid.mocap.bvh import read_bvh
 from gait2vid.mocap.c3d import read_c3d
-from gait2vid.mocap.kiel import read_bids_motion, read_kiel_mat
+from gait2vid.mocap.kiel import read_bids_motion
+from gait2vid.mocap.kiel_mat import read_kiel_mat
 from gait2vid.mocap.recording import MAX_FILE_BYTES, MocapError, Recording
 from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.mocap.trc import read_trc
@@ -26,6 +29,7 @@ READERS: dict[str, Callable[[Path], Recording]] = {
 PATTERNS = ("*.c3d", "*.bvh", "*.trc", "*.npz", "*_tracksys-omc_*motion.tsv", "omc_*.mat")
 
 
+@np.errstate(all="ignore")  # a damaged number overflows, and then counts as unseen
 def read_file(path: Path, body: Body, options: ReadOptions) -> Recording | Motion:
     """The file's points; or its motion, if that was already fitted on `body`."""
     suffix = path.suffix.lower()

@@ -1,55 +1,47 @@
-"""The two forms of the Warmerdam (Kiel) recordings: BIDS motion tables, and MATLAB files."""
+"""The Warmerdam (Kiel) recordings as BIDS motion tables."""
 
 import json
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-import scipy.io
-
 from gait2vid.mocap.recording import MocapError, Recording
-from gait2vid.mocap.trc import read_numbers
+from gait2vid.mocap.text import read_lines, read_numbers
+
+
+def sidecars(path: Path) -> list[Path]:
+    """For a BIDS motion table, where its channels and its JSON would be. Other recordings have none."""
+    if not path.name.lower().endswith("_motion.tsv"):
+        return []
+    return [path.with_name(f"{path.name[: -len('motion.tsv')]}channels.tsv"), path.with_suffix(".json")]
 
 
 def read_bids_motion(path: Path) -> Recording:
     """A `*_motion.tsv`, whose columns (`l_heel_POS_x`, ...) are listed in the `*_channels.tsv` beside it."""
-    channels_path = path.with_name(path.name.replace("_motion.", "_channels."))
-    if channels_path == path or not channels_path.exists():
+    channels_path, json_path = sidecars(path) or (None, path)
+    if not channels_path or not channels_path.exists():
         raise MocapError("it is not a BIDS motion table (*_motion.tsv with its *_channels.tsv beside it)")
     try:
-        channels = pd.read_csv(channels_path, sep="\t", dtype=str).rename(columns=str.casefold)
-        lines = path.read_text("utf-8-sig").rstrip("\r\n").splitlines()
+        titles, *rows = (line.rstrip().split("\t") for line in read_lines(channels_path) if line.strip())
+        channels = [dict(zip(map(str.casefold, titles), row, strict=False)) for row in rows]
+        columns, lines = [channel["name"] for channel in channels], read_lines(path)
         # BIDS has no header row, but the Kiel files do.
-        header = lines[0].rstrip().split("\t")
-        has_header = set(header) == set(channels["name"])
-        columns = header if has_header else list(channels["name"])
-        values = pd.DataFrame(read_numbers(lines[has_header:], len(columns)), columns=columns)
-        channels = channels[channels["name"].str.endswith("_POS_x")]
-        names = [name.removesuffix("_POS_x") for name in channels["name"]]
-        positions = np.stack([values[[f"{name}_POS_{axis}" for axis in "xyz"]] for name in names], axis=1)
-        unit = channels["units"].dropna().iloc[:1].str.cat() if "units" in channels else None
-        return Recording(names, positions, _bids_rate(path, channels), unit or None)
+        if set(header := lines[0].rstrip().split("\t")) == set(columns):
+            columns, lines = header, lines[1:]
+        places = {name: place for place, name in enumerate(columns)}
+        points = [channel for channel in channels if channel["name"].endswith("_POS_x")]
+        names = [channel["name"].removesuffix("_POS_x") for channel in points]
+        unit, rate = (points[0].get(title, "n/a") for title in ("units", "sampling_frequency"))
+        chosen = [[places[f"{name}_POS_{axis}"] for axis in "xyz"] for name in names]
+        positions = read_numbers(lines, len(columns))[:, chosen]
+        rate_hz = _sidecar_rate(json_path) if rate in ("", "n/a") else float(rate)
+        return Recording(names, positions, rate_hz, None if unit in ("", "n/a") else unit)
     except KeyError as error:
         raise MocapError(f"{channels_path.name} lacks {error}") from error
     except (ValueError, IndexError) as error:
         raise MocapError(f"it does not match {channels_path.name}: {error}") from error
 
 
-def _bids_rate(path: Path, channels: pd.DataFrame) -> float | None:
-    if "sampling_frequency" in channels and channels["sampling_frequency"].notna().all():
-        return float(channels["sampling_frequency"].iloc[0])
-    sidecar = path.with_suffix(".json")
-    return float(json.loads(sidecar.read_bytes())["SamplingFrequency"]) if sidecar.exists() else None
-
-
-def read_kiel_mat(path: Path) -> Recording:
-    """A struct `data` with `pos` (frames, 4, markers) in millimetres, `fs` and `marker_location`."""
+def _sidecar_rate(sidecar: Path) -> float | None:
     try:
-        data = scipy.io.loadmat(path, simplify_cells=True, variable_names=["data"])["data"]
-        names = [str(name).strip() for name in data["marker_location"]]
-        positions = np.asarray(data["pos"], float)[:, :3].swapaxes(1, 2).reshape(-1, len(names), 3)
-        return Recording(names, positions, float(data["fs"]), "mm")
-    except Exception as error:  # SciPy raises many kinds for a damaged file
-        raise MocapError(
-            "it is not a Warmerdam MATLAB file, which holds a struct `data` with pos, fs and marker_location"
-        ) from error
+        return float(json.loads(sidecar.read_bytes())["SamplingFrequency"]) if sidecar.exists() else None
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+        raise MocapError(f"{sidecar.name} is not JSON with a SamplingFrequency") from error

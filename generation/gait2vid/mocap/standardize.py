@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gait2vid.mocap.landmarks import Landmark
 from gait2vid.mocap.marker_table import MarkerTable, built_in_tables, plain_name
 from gait2vid.mocap.markers import Markers
 from gait2vid.mocap.recording import MAX_DURATION_S, METRES_PER_UNIT, RATE_RANGE_HZ, MocapError, Recording
@@ -17,6 +18,7 @@ logger = logging.getLogger(__name__)
 HUMAN_REACH_M = (0.3, 1.4)
 ADULT_REACH_M = (0.62, 1.05)
 MOVING_M_S = 0.1
+STRAY_M = 3.0  # from the middle of the body
 SKELETON_UNITS = {**METRES_PER_UNIT, "inches": 0.0254, "CMU units": 0.0254 / 0.45, "dm": 0.1}
 
 
@@ -32,7 +34,7 @@ class ReadOptions:
 def checked_rate(frames: int, stored_hz: float | None, options: ReadOptions) -> float:
     rate_hz = stored_hz if options.rate_hz is None else options.rate_hz
     if rate_hz is None:
-        raise MocapError("it states no frame rate. Give it with --rate")
+        raise MocapError("it states no frame rate, or two that disagree. Give it with --rate")
     if frames < 2:
         raise MocapError("it is a static pose of one frame, not a walk" if frames else "it holds no frames")
     if not RATE_RANGE_HZ[0] <= rate_hz <= RATE_RANGE_HZ[1]:
@@ -53,30 +55,31 @@ def standardize(recording: Recording, path: Path, options: ReadOptions) -> Marke
     reach = float(np.median(np.linalg.norm(legs, axis=-1)))
     scale = _metres_per_unit(recording, reach, path, options)
     to_world = scale * _to_z_up(np.median(legs.mean(0), axis=0))
-    markers = replace(markers, positions=markers.positions @ to_world.T)
+    markers = _complete(_without_strays(replace(markers, positions=markers.positions @ to_world.T)))
     _check_handedness(markers)
     return _without_frozen(markers)
 
 
 def _named(recording: Recording, rate_hz: float, own_table: MarkerTable | None) -> Markers:
     """The points that the best-matching table knows. Model outputs and unlabelled points drop out here."""
-    seen = np.isfinite(recording.positions).all(-1) & recording.positions.any(-1)
+    x, y, z = np.moveaxis(recording.positions, -1, 0)
+    # For a lost marker, exporters write NaN, or 0 or 9999999 three times.
+    seen = (np.abs(recording.positions) < 1e9).all(-1) & ((x != y) | (y != z))
     names, counts = [plain_name(name) for name in recording.names], seen.sum(0)
 
-    def match(table: MarkerTable) -> Markers:
-        columns: dict = {}
+    def match(table: MarkerTable) -> dict[Landmark, int]:
+        columns: dict[Landmark, int] = {}
         # Of points that share a landmark, the fullest counts, and of equals the first.
         for column in np.argsort(-counts, kind="stable"):
             if counts[column] and names[column] in table:
                 columns.setdefault(table[names[column]], column)
-        landmarks = tuple(sorted(columns, key=lambda landmark: landmark.name))
-        chosen = [columns[landmark] for landmark in landmarks]
-        return Markers(
-            landmarks, np.where(seen[:, chosen, None], recording.positions[:, chosen], np.nan), rate_hz
-        )
+        return columns
 
-    tables = built_in_tables() if own_table is None else [own_table]
-    markers = max(map(match, tables), key=lambda found: len(found.landmarks))
+    columns = max(map(match, built_in_tables() if own_table is None else [own_table]), key=len)
+    landmarks = tuple(sorted(columns, key=lambda landmark: landmark.name))
+    chosen = [columns[landmark] for landmark in landmarks]
+    positions = np.where(seen[:, chosen, None], recording.positions[:, chosen], np.nan)
+    markers = Markers(landmarks, positions.astype(float, copy=False), rate_hz)
     needs = {
         "both sides of the pelvis": np.isfinite(markers.across("pelvis")).any(),
         "two points on the left foot": len(markers.columns("foot", 1)) >= 2,
@@ -93,10 +96,22 @@ def _named(recording: Recording, rate_hz: float, own_table: MarkerTable | None) 
             "'marker,landmark' and rows such as '*_HIP_FRONT,asis' or 'LeftHeel,left_heel' (* is the side), "
             "and pass it with --markers. docs/mocap.md lists the landmarks"
         )
+    _check_one_person(recording, names, markers)
+    return _complete(markers)
+
+
+def _complete(markers: Markers) -> Markers:
     if not markers.seen_walking().any():
         raise MocapError("the pelvis and both feet are never seen at the same time")
-    _check_one_person(recording, names, markers)
     return markers
+
+
+def _without_strays(markers: Markers) -> Markers:
+    """A reflection that took a marker's name, or a damaged number, would drag the whole fit along."""
+    ordered, seen = np.sort(markers.positions, axis=1), np.isfinite(markers.positions[..., 0]).sum(1)
+    middle = ordered[np.arange(len(ordered)), seen // 2, None]
+    stray = (np.abs(markers.positions - middle) > STRAY_M).any(-1)
+    return replace(markers, positions=np.where(stray[..., None], np.nan, markers.positions))
 
 
 def _check_one_person(recording: Recording, names: list[str], markers: Markers) -> None:
@@ -112,6 +127,8 @@ def _metres_per_unit(recording: Recording, reach: float, path: Path, options: Re
     unit = options.unit or recording.unit
     if not reach > 0:
         raise MocapError("its pelvis and feet are in the same place")
+    if options.unit == "adult":
+        return float(np.mean(ADULT_REACH_M)) / reach
     if unit is None and recording.is_skeleton:
         for name, scale in SKELETON_UNITS.items():
             if ADULT_REACH_M[0] <= reach * scale <= ADULT_REACH_M[1]:
@@ -119,10 +136,10 @@ def _metres_per_unit(recording: Recording, reach: float, path: Path, options: Re
                     "%s: it states no unit; its skeleton's size suggests %s (--unit overrides it)", path, name
                 )
                 return scale
-        logger.warning(
-            "%s: it states no unit and its size suits none, so it is scaled to an average adult", path
+        raise MocapError(
+            f"it states no unit, and legs of {reach:.3g} are an adult's in none that is usual. Give the unit "
+            "with --unit, or take an average adult's size with --unit adult"
         )
-        return float(np.mean(ADULT_REACH_M)) / reach
     if unit is None or unit.casefold() not in METRES_PER_UNIT:
         stated = "it states no unit" if unit is None else f"its unit, {unit[:12]!r}, is not known"
         raise MocapError(f"{stated}. Give one of {', '.join(METRES_PER_UNIT)} with --unit")

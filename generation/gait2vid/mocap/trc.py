@@ -1,16 +1,15 @@
 """OpenSim's TRC files."""
 
-import io
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 
 from gait2vid.mocap.recording import MocapError, Recording
+from gait2vid.mocap.text import read_lines, read_numbers
 
 
 def read_trc(path: Path) -> Recording:
-    lines = [line for line in path.read_text("utf-8-sig", "replace").splitlines() if line.strip()]
+    lines = [line for line in read_lines(path) if line.strip()]
     top = next(
         (i for i, line in enumerate(lines[:-4]) if line.lstrip().casefold().startswith("datarate")), None
     )
@@ -32,13 +31,8 @@ def read_trc(path: Path) -> Recording:
         raise MocapError(f"the TRC file is cut short: it holds {len(values)} of its {frames} frames")
     if (np.diff(values[:, 0]) != 1).any():
         raise MocapError("its frame numbers do not count up by one, so rows are missing or repeated")
-    unit = header.get("units", "").strip()
-    return Recording(names, values[:, 2:].reshape(len(values), len(names), 3), rate_hz, unit or None)
-
-
-def read_numbers(lines: list[str], width: int) -> np.ndarray:
-    """(len(lines), width) from tab-separated lines. Empty and absent cells are NaN."""
-    if any(line.rstrip().count("\t") >= width for line in lines):
-        raise ValueError(f"a row has more than its {width} columns")
-    text = io.StringIO("\n".join(line.rstrip() for line in lines))
-    return pd.read_csv(text, sep="\t", names=range(width), dtype=float, skip_blank_lines=False).to_numpy()
+    # A file that was resampled can keep its old DataRate. Times may be rounded to hundredths.
+    span_s = values[-1, 1] - values[0, 1]
+    disagrees = span_s > 0 and abs(span_s * rate_hz - (len(values) - 1)) > 0.01 * (rate_hz + len(values))
+    positions, unit = values[:, 2:].reshape(len(values), len(names), 3), header.get("units", "").strip()
+    return Recording(names, positions, None if disagrees else rate_hz, unit or None)
