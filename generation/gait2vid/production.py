@@ -4,9 +4,10 @@ import json
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from tqdm import tqdm
 
@@ -14,6 +15,7 @@ from gait2vid.backends import Backend
 from gait2vid.curation import Curator
 from gait2vid.jobs import Crash, Workers, start_workers
 from gait2vid.samples import Order, Rejection, Studio
+from synthgait_data.cache import cache_key
 from synthgait_data.errors import DataError, SynthGaitError
 from synthgait_data.shards import Sample, ShardWriter
 
@@ -35,6 +37,11 @@ class Shot:
 
 def dataset_name(out: str | os.PathLike[str]) -> str:
     return os.fspath(out).partition("?")[0].rstrip("/").rpartition("/")[2]
+
+
+def key_ending(job: Mapping[str, Any]) -> str:
+    """For each key of a job, so that its rows stay apart from any other job's when they are pooled."""
+    return f"-{cache_key(json.dumps(job, sort_keys=True))[:6]}"
 
 
 def choose_curator(curation: Curator | bool | None, backend: Backend) -> Curator | None:

@@ -20,7 +20,7 @@ from gait2vid.camera import HEIGHT, WIDTH
 from gait2vid.curation import SCORES, Curator
 from gait2vid.footage import needing_only_depth
 from gait2vid.planning import Plan, PlannedVideo
-from gait2vid.production import Production, Shot, choose_curator, dataset_name, workers_for
+from gait2vid.production import Production, Shot, choose_curator, dataset_name, key_ending, workers_for
 from gait2vid.prompts import Prompts
 from gait2vid.samples import Studio, derive_seed
 from gait2vid.scene import MAX_FRAMES
@@ -93,11 +93,15 @@ def regenerate_dataset(
     # Salted, or the seed that made the source would draw the same prompts and cameras again.
     own_seed = derive_seed(seed, f"after {source.name}")
 
-    def shots() -> Iterator[Shot]:
+    job = {"parent": source.name, "rows": source.digest, "keep_keys": keep_keys, **recipe}
+
+    def shots(writer: ShardWriter) -> Iterator[Shot]:
+        ending = key_ending(job)
         for index, row in enumerate(source.rows()):
-            # The suffix lets the new rows stand beside their parents, and beside other regenerations.
-            key = re.sub(r"[^\w-]+", "_", row["key"]) + f"-{cache_key(row['key'], recipe)[:6]}"
-            key = row["key"] if keep_keys else key
+            stem = re.sub(r"[^\w-]+", "_", row["key"])
+            # A sample that is stored under a key without the job's ending keeps that key.
+            key = row["key"] if keep_keys else f"{stem}-{cache_key(row['key'], recipe)[:6]}"
+            key = key if keep_keys or key in writer else stem + ending
             draft = partial(_draft, row, key, source.name, new_cameras)
             yield Shot(key, prompts.choose(index, own_seed), derive_seed(own_seed, row["key"]), draft)
 
@@ -107,13 +111,13 @@ def regenerate_dataset(
             out,
             name=name or own_name(dataset_name(out), backend.name),
             card=card,
-            job={"parent": source.name, "rows": source.digest, "keep_keys": keep_keys, **recipe},
+            job=job,
             terms=source.terms,
             description=description,
             storage_options=storage_options,
         ) as writer,
     ):
-        Production(studio, pool, writer).run(shots(), len(source.videos))
+        Production(studio, pool, writer).run(shots(writer), len(source.videos))
         return len(writer)
 
 

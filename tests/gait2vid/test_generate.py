@@ -77,6 +77,17 @@ def test_the_seed_decides_everything_and_the_inputs_order_nothing(tmp_path, body
     assert set(first["prompt"]).isdisjoint(other["prompt"])
     assert list(first["subject"]) == list(other["subject"])
     assert not any(camera in list(other["camera"]) for camera in first["camera"])
+    assert set(first["key"]).isdisjoint(other["key"]) and list(first["walk"]) == list(other["walk"])
+
+
+def test_samples_that_are_stored_under_bare_keys_are_not_made_again(tmp_path, body, monkeypatch):
+    job = {"inputs": save_walks(tmp_path / "in", body, 1), "out": tmp_path / "out", "backend": DepthBackend()}
+    with monkeypatch.context() as patch:
+        patch.setattr("gait2vid.generate.key_ending", lambda job: "")
+        generate_dataset(**job, size=SIZE)
+    stored = files_of(tmp_path / "out")
+    assert generate_dataset(**job, size=SIZE) == 3
+    assert files_of(tmp_path / "out") == stored
 
 
 def test_a_copied_file_is_used_once(tmp_path, body, caplog):

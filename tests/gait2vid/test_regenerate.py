@@ -72,6 +72,13 @@ def test_a_filtered_dataset_with_new_cameras(walks, tmp_path, streaming):
         assert row["width"] == 96 and (boxes >= 0).all() and (boxes[:, 2:] <= [96, 64]).all()
 
 
+def test_two_selections_give_one_row_two_keys(walks, tmp_path):
+    for count in (1, 2):
+        rows = load_dataset(walks, split=f"train[:{count}]")
+        regenerate_dataset(rows, tmp_path / str(count), backend=DepthBackend())
+    assert len({key for name in "12" for key in load_dataset(tmp_path / name, split="all")["key"]}) == 3
+
+
 def test_limit_and_a_prompt_file(run, walks, tmp_path):
     (tmp_path / "prompts.txt").write_text("a beach\n\na ward\n")
     options = ("--limit", 2, "--prompts", tmp_path / "prompts.txt", "--backend", "render")
