@@ -33,3 +33,8 @@ def choose_format(device: torch.device, wanted: NumberFormat) -> NumberFormat:
     if wanted == "bfloat16" and not has_bfloat16(device):
         raise SynthGaitError(f"The device {device} has no bfloat16. Use --precision float32.")
     return "bfloat16" if wanted != "float32" and has_bfloat16(device) else "float32"
+
+
+def repeatable_parts(batch: torch.Tensor, device: torch.device) -> tuple[torch.Tensor, ...]:
+    """On `device`. A CPU gains nothing from a batch, whose size would change each sample's last digits."""
+    return batch.to(device).split(1 if device.type == "cpu" else len(batch))

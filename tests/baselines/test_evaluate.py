@@ -109,6 +109,12 @@ def test_a_checkpoint_is_scored_once_on_the_loaders_clips(smoke_run, rows, monke
     )
 
 
+def test_an_evaluation_that_resumes_gives_the_same_digits(smoke_run, splits, synthgait_cache):
+    whole = evaluate(smoke_run, splits[1], options=EXACT, draws=0).estimates
+    next(synthgait_cache.glob("estimates/*/*")).write_bytes(b"")
+    np.testing.assert_array_equal(evaluate(smoke_run, splits[1], options=EXACT, draws=0).estimates, whole)
+
+
 @pytest.mark.parametrize("condition", CONDITIONS)
 def test_occlusion_covers_a_quarter(condition):
     covered = occluded(torch.ones(3, 12, 16, 12, dtype=torch.uint8), 8, condition, "a", 0)[0] == 0

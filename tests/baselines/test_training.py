@@ -293,7 +293,7 @@ def test_a_frozen_encoder_sees_each_clip_once(splits, vjepa2, tmp_path, monkeypa
     )
     for seed in (0, 1):
         preset = with_schedule(shrunk("frozen", vjepa2), seed=seed)
-        train_gaitxformer(*splits, tmp_path / str(seed), preset=preset, machine=EXACT)
+        train_gaitxformer(*splits, tmp_path / str(seed), preset=preset, machine=Machine(True, "bf16"))
     assert sum(seen) == 30
 
 

@@ -4,13 +4,15 @@ import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from safetensors.numpy import load_file, save
 from torch import Tensor
 from tqdm import tqdm
 
 from synthgait_baselines.checkpoint import fingerprint
+from synthgait_baselines.devices import repeatable_parts
 from synthgait_baselines.gaitxformer.clips import clip_loader
 from synthgait_baselines.gaitxformer.model import GaitXFormer, normalise
 from synthgait_baselines.gaitxformer.stems import TUBELET
@@ -52,11 +54,16 @@ class FeatureCache:
         self._model.eval()
         for batch in tqdm(batches, "Caching features", disable=True if rank else None):
             with torch.no_grad(), torch.autocast(device.type, self._format, self._format != torch.float32):
-                tokens = self._model.encoder(normalise(batch["video"].to(device)))
+                tokens = torch.cat(
+                    [
+                        self._model.encoder(normalise(part))
+                        for part in repeatable_parts(batch["video"], device)
+                    ]
+                )
             features = tokens.float().mean(1) if self._pooled else tokens.half()
-            for key, clip in zip(batch["key"], features.cpu(), strict=True):
+            for key, clip in zip(batch["key"], features.cpu().numpy(), strict=True):
                 with atomic_write(self._paths[key]) as file:
-                    file.write(save({"features": clip.contiguous()}))
+                    file.write(save({"features": np.ascontiguousarray(clip)}))
 
     def _check_room(self, clips: int) -> None:
         config = self._model.config
@@ -72,7 +79,10 @@ class FeatureCache:
 
     def read(self, keys: Sequence[str]) -> Tensor:
         paths = [self._paths[key] for key in keys]
-        return torch.stack([found["features"] for found in ordered_map(load_file, paths, _READERS)])
+        # In NumPy, as torch cannot stack float16 under a CPU's bfloat16 autocast.
+        return torch.from_numpy(
+            np.stack([found["features"] for found in ordered_map(load_file, paths, _READERS)])
+        )
 
 
 def _is_whole(path: Path) -> bool:

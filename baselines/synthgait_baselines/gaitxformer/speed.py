@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from synthgait_baselines.devices import NumberFormat, choose_device, choose_format
+from synthgait_baselines.devices import NumberFormat, choose_device, choose_format, repeatable_parts
 from synthgait_baselines.gaitxformer.model import GaitXFormer
 
 QUERIES_AT_ONCE = 256
@@ -96,4 +96,6 @@ class FastModel:
     def estimate(self, video: Tensor) -> np.ndarray:
         """As `GaitXFormer.estimate`."""
         with self._autocast():
-            return self.model.estimate(video)
+            return np.concatenate(
+                [self.model.estimate(part) for part in repeatable_parts(video, self.device)]
+            )
