@@ -18,6 +18,7 @@ from synthgait_data.errors import DataError, SynthGaitError
 from synthgait_data.files import write_to_cache
 from synthgait_data.handles import HANDLE_FEATURES
 from synthgait_data.scanning import cached_index, index_path, start_scan
+from synthgait_data.selection import keep_matching
 from synthgait_data.shards.index_file import index_from_bytes, index_to_bytes
 from synthgait_data.shards.manifest import Manifest, Shard, StoredFile
 from synthgait_data.shards.rows import MEMBER_KINDS
@@ -48,7 +49,7 @@ class Catalog:
         """The split's index rows, in the dataset's order."""
         shards = self.manifest.shards_of(split)
         if self._stored is not None and self.has_index(split):
-            table = self._stored[0].filter(pc.field("split") == split)
+            table = keep_matching(self._stored[0], {"split": split})
         else:
             table = self._scanned(split, shards)
         if len(pc.unique(table["key"])) < len(table):
@@ -158,4 +159,7 @@ class Catalog:
 
 
 def concatenate(tables: list[pa.Table]) -> pa.Table:
-    return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+    try:
+        return pa.concat_tables(tables, promote_options="permissive").combine_chunks()
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise DataError(f"The shards cannot be joined without the dataset's own index: {error}.") from error

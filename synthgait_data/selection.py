@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import pyarrow as pa
@@ -93,36 +94,37 @@ def by_class_names(filters: Mapping[str, Any], classes: Mapping[str, list[str]])
 
 def keep_matching(table: pa.Table, filters: Mapping[str, Any]) -> pa.Table:
     """Rows that pass every filter: a value, a collection of values, or an inclusive (low, high) range."""
+    masks = []
     for name, wanted in filters.items():
         if name not in table.column_names:
             raise SynthGaitError(
                 f"There is no column {name!r}. The columns are: {', '.join(table.column_names)}."
             )
-        column_type = table[name].type
         try:
-            if _is_range(wanted):
-                low, high = wanted
-                if low is not None and high is not None and low > high:
-                    raise SynthGaitError(f"The range {name}={wanted} is empty. Give (low, high).")
-                for compare, bound in ((pc.greater_equal, low), (pc.less_equal, high)):
-                    table = table if bound is None else table.filter(compare(table[name], bound))
-            elif name == "label_audit":
-                verdicts = pc.unique(table[name]).to_pylist()
-                having = [
-                    verdict for verdict in verdicts if {verdict, *verdict.split(",")} & {*_values(wanted)}
-                ]
-                table = table.filter(pc.is_in(table[name], pa.array(having, pa.string())))
-            elif name in LABELS and len(_values(wanted)) == 2:
-                raise SynthGaitError(
-                    f"Give a range of {name} as a tuple, (low, high), or with --where as LOW..HIGH."
-                )
-            else:
-                table = table.filter(pc.is_in(table[name], pa.array(_values(wanted)).cast(column_type)))
-        except (pa.ArrowException, TypeError) as error:
+            masks += _masks(name, table[name], wanted)
+        except (pa.ArrowException, TypeError, OverflowError) as error:
             raise SynthGaitError(
-                f"Cannot filter {name}, which holds {column_type}, by {wanted!r}."
+                f"Cannot filter {name}, which holds {table[name].type}, by {wanted!r}."
             ) from error
-    return table
+    # At most one copy: fresh memory is most of what a large index costs.
+    if all(pc.all(mask, skip_nulls=False).as_py() for mask in masks):
+        return table
+    return table.filter(reduce(pc.and_, masks))
+
+
+def _masks(name: str, column: pa.ChunkedArray, wanted: Any) -> list[pa.ChunkedArray]:
+    if _is_range(wanted):
+        low, high = wanted
+        if low is not None and high is not None and low > high:
+            raise SynthGaitError(f"The range {name}={wanted} is empty. Give (low, high).")
+        ends = ((pc.greater_equal, low), (pc.less_equal, high))
+        return [compare(column, bound) for compare, bound in ends if bound is not None]
+    values = _values(wanted)
+    if name == "label_audit":
+        values = [found for found in pc.unique(column).to_pylist() if {found, *found.split(",")} & {*values}]
+    elif name in LABELS and len(values) == 2:
+        raise SynthGaitError(f"Give a range of {name} as a tuple, (low, high), or with --where as LOW..HIGH.")
+    return [pc.is_in(column, pa.array(values).cast(column.type))]
 
 
 def check_names_occur(tables: list[pa.Table], filters: Mapping[str, Any]) -> None:

@@ -48,7 +48,7 @@ def verify_dataset(
     if manifest.index is not None:
         report.problems += _caught(partial(_checksum_problems, store, manifest.index, [], lambda _: None))
         if not report.problems:
-            indexed = {name: catalog.index(name) for name in names}
+            indexed = {name: catalog.index(name).select(["key", "shard", *MEMBER_KINDS]) for name in names}
 
     def check(shard: Shard) -> tuple[list[str], list[str]]:
         rows: list[Row] = []

@@ -58,14 +58,10 @@ def read_row(sample: TarSample, shard: Shard, where: str) -> Row:
     if missing := [kind for kind in needed if kind not in sample.spans]:
         raise DataError(f"{name} has no {' or '.join(missing)} member.")
     try:
-        row = _row(sample, shard, name)
-        # What `index_table` would raise, while the sample is still known.
-        pa.scalar(row, _PLAIN_COLUMNS)
-        "".join(row).encode()
+        return _row(sample, shard, name)
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise DataError(f"{name} has unusable metadata: {cause}.") from error
-    return row
 
 
 def _row(sample: TarSample, shard: Shard, name: str) -> Row:
@@ -81,8 +77,7 @@ def _row(sample: TarSample, shard: Shard, name: str) -> Row:
             row[column] = {"offset": offset, "size": size, "xxh3": checksums.get(kind)}
     known = RECORD_KEYS if ours else _RELEASE_KEYS
     extra = {key: value for key, value in record.items() if key not in known}
-    return {
-        **row,
+    row |= {
         "key": sample.key,
         "split": shard.split,
         "view": view,
@@ -91,6 +86,11 @@ def _row(sample: TarSample, shard: Shard, name: str) -> Row:
         "extra": json.dumps(extra) if extra else None,
         "shard": shard.path,
     }
+    if ours:
+        # Its values are taken as they are, so raise what `index_table` would while the sample is known.
+        pa.scalar(row, _PLAIN_COLUMNS)
+        "".join(row).encode()
+    return row
 
 
 def _from_our_record(record: dict[str, Any]) -> Row:

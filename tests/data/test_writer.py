@@ -242,3 +242,10 @@ def test_damaged_bytes_never_get_a_fresh_checksum(walks_copy):
     flip_bit(walks_copy / "data/train-side-00000.tar", 1000)
     with pytest.raises(SynthGaitError, match=r"walk000\.mp4 .* is damaged"):
         write_dataset(walks_copy, [make_sample(99)])
+
+
+def test_columns_that_only_the_lost_index_could_join_are_one_message(tmp_path):
+    write_dataset(tmp_path, [make_sample(0, metadata={"note": 1}), make_sample(1, metadata={"note": "a"})])
+    (tmp_path / "index.parquet").unlink()
+    with pytest.raises(SynthGaitError, match=r"cannot be joined.*note"):
+        load_dataset(tmp_path)
