@@ -55,7 +55,7 @@ def test_a_loop_resumed_in_mid_epoch_equals_an_uninterrupted_one(example, offici
 
 
 def test_only_the_slow_side_views_are_regenerated(example, demo):
-    lines = example("regenerate_subset.py", "synthgait-demo", "slow", "--render")
+    lines = example("regenerate_subset.py", "synthgait-demo", "slow", "--backend", "render")
     parents = {row["key"]: row for row in load_dataset(demo, split="all")}
     slow = [key for key, row in parents.items() if row["view"] == "side" and row["walking_speed"] <= 1.2]
     made = load_dataset("slow", split="all")
