@@ -282,3 +282,17 @@ NEEDS = {
 def test_a_command_names_the_extra_that_it_lacks(user, wheel, installed, missing):
     user.install(f"{wheel}[{installed}]")
     user.asks_for(missing, *NEEDS[installed][missing])
+
+
+def test_an_import_names_the_extra_that_it_lacks(user, wheel):
+    user.install(wheel)
+    for extra, statement in [
+        ("torch", "from synthgait_data.torch import loader"),
+        ("generation", "from gait2vid.generate import generate_dataset"),
+        ("generation", "from gait2vid.regenerate import regenerate_dataset"),
+        ("generation", "from gait2vid.backends.render import RenderBackend"),
+        ("generation", "from synthgait_builders.gpjatk import build_gpjatk"),
+        ("baselines", "from synthgait_baselines import GaitXFormer"),
+        ("baselines", "from synthgait_baselines.gaitxformer.training import train_gaitxformer"),
+    ]:
+        assert f"[{extra}]" in user.run("python", "-c", statement).stderr.splitlines()[-1], statement
