@@ -3,7 +3,6 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,12 +12,12 @@ from sklearn.decomposition import PCA
 from sklearn.manifold import TSNE
 
 from synthgait_baselines.evaluation.plots import data_address
-from synthgait_baselines.evaluation.report import check_empty, render
+from synthgait_baselines.evaluation.report import render
 from synthgait_baselines.evaluation.tables import Table
+from synthgait_baselines.outputs import check_folder, write_folder
 from synthgait_baselines.pathology.generator import PGcGAN
 from synthgait_baselines.pathology.sequences import Walks
 from synthgait_baselines.pathology.structure import ANGLES, Group, compare, groups_of
-from synthgait_data.files import atomic_write
 
 MEASURES = {
     "r2_against_training": "R² of mean strides, against the training people",
@@ -36,7 +35,7 @@ def structural_report(
     model: PGcGAN, data: Dataset | IterableDataset | Walks, out: str | os.PathLike[str], *, seed: int = 0
 ) -> dict[str, Any]:
     """Write `report.html` and `results.json`. `data` holds the model's training people and some others."""
-    check_empty(out)
+    check_folder(out, "results.json", "report.html")
     walks = Walks.read(data)
     groups = groups_of(model, walks, seed)
     results = {"preset": model.config.preset, "trained_on": model.provenance["subjects"], **compare(groups)}
@@ -48,9 +47,7 @@ def structural_report(
         ("Joint angles over a stride: mean ± one deviation", _envelopes(groups, walks.gaits)),
     ]
     page = render("structure.html.jinja", tables=[structure_table(results)], pictures=pictures)
-    for name, text in (("results.json", json.dumps(results, indent=2)), ("report.html", page)):
-        with atomic_write(Path(out, name)) as file:
-            file.write(text.encode())
+    write_folder(out, {"results.json": json.dumps(results, indent=2), "report.html": page})
     return results
 
 
