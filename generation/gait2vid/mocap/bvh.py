@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gait2vid.kinematics import rotation
 from gait2vid.mocap.recording import MocapError, Recording, check_size
 from gait2vid.mocap.text import read_lines
 
 MAX_JOINTS = 500
-BLOCK_FRAMES = 1024  # posed at a time, which keeps the rotations small
+BLOCK_FRAMES = 4096  # posed at a time, which keeps the rotations small
 CHANNELS = [f"{axis}{kind}" for kind in ("position", "rotation") for axis in "xyz"]
 
 
@@ -92,17 +91,20 @@ def _parse_hierarchy(lines: list[str]) -> list[_Joint]:
 def _pose(joints: list[_Joint], values: np.ndarray) -> np.ndarray:
     """World positions (T, J, 3)."""
     columns = iter(values.T)
-    rotations: list[np.ndarray] = []
-    positions = np.empty((len(values), len(joints), 3))
-    for index, joint in enumerate(joints):
-        turned = np.eye(3) if joint.parent is None else rotations[joint.parent]
-        offset, parent_turned = np.tile(joint.offset, (len(values), 1)), turned
+    frames: list[list[np.ndarray]] = []  # each joint's x, y and z axes in the world, each (3, T)
+    positions = np.zeros((len(joints), 3, len(values)))
+    for joint, position in zip(joints, positions, strict=True):
+        parent_axes = list(np.eye(3)[..., None]) if joint.parent is None else frames[joint.parent]
+        axes, offset = parent_axes.copy(), joint.offset.copy()
         for channel in joint.channels:
             if channel < 3:
-                offset[:, channel] = next(columns)  # a position channel replaces the offset
+                offset[channel] = next(columns)  # a position channel replaces the offset
             else:
-                turned = turned @ rotation(np.radians(next(columns))[:, None] * np.eye(3)[channel - 3])
-        rotations.append(turned)
-        base = 0 if joint.parent is None else positions[:, joint.parent]
-        positions[:, index] = base + (parent_turned @ offset[..., None])[..., 0]
-    return positions
+                angle, first, second = np.radians(next(columns)), (channel + 1) % 3, (channel + 2) % 3
+                cos, sin, a, b = np.cos(angle), np.sin(angle), axes[first], axes[second]
+                axes[first], axes[second] = cos * a + sin * b, cos * b - sin * a
+        frames.append(axes)
+        position += sum(axis * length for axis, length in zip(parent_axes, offset, strict=True))
+        if joint.parent is not None:
+            position += positions[joint.parent]
+    return positions.transpose(2, 0, 1)
