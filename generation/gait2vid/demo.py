@@ -52,9 +52,8 @@ def run_demo(out: Path | None = None) -> None:
 
     sheet = folder / "preview.png"
     if not sheet.exists():
+        # One video of each walker, with the views in turn.
+        picture = contact_sheet([rows[3 * number + number % 3] for number in range(WALKERS)], body)
         with atomic_write(sheet) as file:
-            # One video of each walker, with the views in turn.
-            contact_sheet([rows[3 * number + number % 3] for number in range(WALKERS)], body).save(
-                file, "PNG"
-            )
+            picture.save(file, "PNG")
     print(f"Contact sheet: {sheet}")

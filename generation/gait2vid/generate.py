@@ -74,7 +74,7 @@ def generate_dataset(
     inherited = {source.terms: source.label for source in sources.usable if source.terms}
     for text, label in inherited.items():
         logger.warning("The dataset takes on the terms of %s: %s", label, text)
-    described = [(source.digest, source.name, source.origin) for source in sources.usable]
+    described = [(source.digest, source.name, source.origin, *source.sidecars) for source in sources.usable]
     job = {
         "inputs": hashlib.sha256(repr((described, options)).encode()).hexdigest(),
         "seed": seed,

@@ -13,9 +13,8 @@ import numpy as np
 from gait2vid.body import Body
 from gait2vid.mocap.amass import MOTION_KEYS
 from gait2vid.mocap.cohorts import fitted_from, identify
-from gait2vid.mocap.kiel import sidecars
 from gait2vid.mocap.npz import read_npz
-from gait2vid.mocap.provenance import digest_of, stored_text, terms_of_recording
+from gait2vid.mocap.provenance import digest_of, sidecar_digests, stored_text, terms_of_recording
 from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.motion import Motion
 from gait2vid.walks import read_walks
@@ -81,7 +80,7 @@ class MotionFolder:
         """What a fitted motion keeps of its recording, since its own path may no longer say who walked."""
         origin = identify(source, self.subject_pattern)
         try:
-            digest, *others = map(digest_of, [source, *filter(Path.exists, sidecars(source))])
+            digest, others = digest_of(source), sidecar_digests(source)
         except OSError as error:
             raise SynthGaitError(f"{source}: {str(error.strerror).lower()}.") from error
         settings = cache_key(self.body.name, self.options, others)

@@ -3,8 +3,8 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -13,9 +13,9 @@ import numpy as np
 from datasets import ClassLabel, Dataset
 
 from gait2vid.body import Body
-from gait2vid.mocap.cohorts import Origin, fitted_from, identify
+from gait2vid.mocap.cohorts import Origin, fitted_from, identify, spelling_free
 from gait2vid.mocap.formats import find_files
-from gait2vid.mocap.provenance import digest_of, terms_of_recording
+from gait2vid.mocap.provenance import digest_of, sidecar_digests, terms_of_recording
 from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.walks import Walk, read_walks, skeleton_walks
 from synthgait_data.errors import SynthGaitError
@@ -43,6 +43,8 @@ class Source:
     split: str | None = None
     """None where it is chosen by subject."""
     columns: Mapping[str, Any] = field(default_factory=dict)
+    sidecars: Sequence[str] = ()
+    """Digests of the other files that it is read with."""
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,16 @@ def find_sources(inputs: Inputs, options: ReadOptions, subject_pattern: str | No
 def _files(paths: list[Path], options: ReadOptions, subject_pattern: str | None) -> Sources:
     """The distinct readable files, in an order that does not depend on how they were given."""
     sources: dict[str, Source] = {}
+    spellings: dict[tuple[str, ...], str | None] = {}
     skipped = []
     # Fitted motions come last, so that one whose recording is given too counts as its copy.
     for path in sorted(paths, key=lambda path: (path.suffix.lower() == ".npz", path.name, path)):
         origin = identify(path, subject_pattern)
+        subject = spellings.setdefault(spelling_free(origin.subject or ""), origin.subject)
+        origin = replace(origin, subject=subject)
         try:
             digest = digest_of(path) if path.stat().st_size else str(path)
+            others = sidecar_digests(path)
         except OSError as error:
             skipped.append(SynthGaitError(f"{path}: {str(error.strerror).lower()}."))
             continue
@@ -80,8 +86,8 @@ def _files(paths: list[Path], options: ReadOptions, subject_pattern: str | None)
         if original := sources.get(digest) or (recording and sources.get(recording[0])):
             skipped.append(SynthGaitError(f"{path}: it is a copy of {original.label}."))
         else:
-            read = partial(read_walks, path, options=options)
-            sources[digest] = Source(str(path), path.name, digest, origin, read, terms_of_recording(path))
+            read, terms = partial(read_walks, path, options=options), terms_of_recording(path)
+            sources[digest] = Source(str(path), path.name, digest, origin, read, terms, sidecars=others)
     return Sources(list(sources.values()), skipped)
 
 

@@ -10,13 +10,15 @@ from gait2vid.backends.depth import DepthBackend
 from gait2vid.backends.render import RenderBackend
 from gait2vid.camera import Camera
 from gait2vid.generate import generate_dataset, plan_dataset, split_subjects
+from gait2vid.mocap.standardize import ReadOptions
 from gait2vid.motion import Motion
 from gait2vid.parametric import Walker
 from gait2vid.planning import PAPER_SECONDS
+from gait2vid.sources import find_sources
 from gait2vid.walks import Walk
 from synthgait_data import LABELS, SynthGaitError, load_dataset
 from synthgait_data.torch import loader
-from tests.gait2vid.recordings import LOWER_BODY, markers_of, write_c3d
+from tests.gait2vid.recordings import LOWER_BODY, markers_of, write_bids, write_c3d
 from tests.gait2vid.stand_ins import SIZE, files_of, save_walks
 from tests.gait2vid.tiny_models import save_vace
 
@@ -88,6 +90,22 @@ def test_samples_that_are_stored_under_bare_keys_are_not_made_again(tmp_path, bo
     stored = files_of(tmp_path / "out")
     assert generate_dataset(**job, size=SIZE) == 3
     assert files_of(tmp_path / "out") == stored
+
+
+def test_one_person_spelled_in_several_ways_is_one_subject(tmp_path):
+    for name in ("P03_S01_Gait_01", "p3_walk", "P_003 fast", "P30_walk"):
+        (tmp_path / f"{name}.c3d").write_text(name)
+    subjects = [source.origin.subject for source in find_sources(tmp_path, ReadOptions(), None).usable]
+    assert sorted(subjects) == ["P03", "P03", "P03", "p30"]
+
+
+def test_a_corrected_channels_file_is_another_job(tmp_path, body):
+    path = write_bids(tmp_path / "in/a_motion.tsv", markers_of(Walker(steps=3).motion(body), body), 90)
+    generate_dataset(path, tmp_path / "out", backend=DepthBackend(), size=SIZE)
+    channels = tmp_path / "in/a_channels.tsv"
+    channels.write_text(channels.read_text().replace("\t90", "\t100"))
+    with pytest.raises(SynthGaitError, match=r"other settings \(inputs"):
+        generate_dataset(path, tmp_path / "out", backend=DepthBackend(), size=SIZE)
 
 
 def test_a_copied_file_is_used_once(tmp_path, body, caplog):

@@ -76,7 +76,7 @@ def test_fit_mirrors_folders_and_never_replaces(run, markers, body, tmp_path):
 def test_fit_resumes_but_not_with_other_options(run, markers, tmp_path, monkeypatch):
     away, out = np.full((50, 3), np.nan), tmp_path / "out"
     path = write_c3d(tmp_path / "ada_bo.c3d", {name: np.vstack([p, away, p]) for name, p in markers.items()})
-    command = ("fit", path, "--out", out)
+    command = ("fit", path.parent, "--out", out)
     _, first, _ = run(*command)
     assert "as a walk of ada" in run(*command, "--subject-pattern", r"(bo)\.c3d")[0]
     assert "holds another motion" in run(*command, "--rate", 90)[0]

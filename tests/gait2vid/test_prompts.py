@@ -39,7 +39,7 @@ def test_own_prompts_are_verbatim_and_take_turns():
     assert sorted(Prompts.of(TEXTS).choose(index, 5) for index in range(6)) == sorted(TEXTS * 2)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     ("name", "lines"),
     [

@@ -57,6 +57,8 @@ def fit(
     from gait2vid.motion_folder import MotionFolder, claim, common_folder
 
     paths, out = _files(inputs), out.expanduser()
+    # If `out` lies in a given folder, a rerun must not take its own motions for recordings.
+    paths = [path for path in paths if not path.resolve().is_relative_to(out.resolve())] or paths
     folder = MotionFolder(out, common_folder(paths), load_body(body), options, subject_pattern)
     with claim(out):
         for _, saved in _each(paths, folder.add):

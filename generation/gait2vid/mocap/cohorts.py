@@ -68,6 +68,11 @@ def identify(path: Path, subject_pattern: str | None = None) -> Origin:
     return Origin(_guess_subject(path), subject_assumed=True)
 
 
+def spelling_free(subject: str) -> tuple[str, ...]:
+    """The same for `P03`, `p3` and `p_03`."""
+    return tuple(part.lstrip("0") for part in re.findall(r"\d+|[^\W\d_]+", subject.casefold()))
+
+
 def fitted_from(path: Path) -> tuple[str, Origin] | None:
     """The digest and origin of the recording, if this is a motion from `synthgait fit`."""
     with suppress(ValueError, KeyError, TypeError, RecursionError):

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from gait2vid.mocap.c3d_file import C3dFile
+from gait2vid.mocap.kiel import sidecars
 from gait2vid.mocap.npz import read_npz
 from gait2vid.mocap.recording import MocapError
 from synthgait_data.cards import facts_of
@@ -14,6 +15,11 @@ from synthgait_data.cards import facts_of
 def digest_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def sidecar_digests(path: Path) -> list[str]:
+    """Of the files beside a recording that say how it is read."""
+    return [digest_of(sidecar) for sidecar in sidecars(path) if sidecar.is_file()]
 
 
 def terms_of_recording(path: Path) -> str:
