@@ -190,7 +190,7 @@ def _sample(sequence: Sequence, take: _Take, posed: _Posed, walk: Walk, body: Bo
     # Against the camera's axis: the line to the walker swings by 70° in the course of one side-on walk.
     pelvis = body.joints(walk.motion)[[0, -1], Joint.PELVIS, :2]
     travel, ahead = pelvis[1] - pelvis[0], take.camera.pinhole.rotation[2, :2]
-    angle_deg = abs(float(np.angle(-complex(*travel) / complex(*ahead), deg=True)))
+    angle_deg = abs(float(np.angle(-complex(*travel) * complex(*ahead).conjugate(), deg=True)))
     view = view_at(angle_deg, _HEAD_ON_DEG)
     listed = _LISTED_VIEWS.get(sequence.number % 4, ["oblique"] * 4)[CAMERAS.index(take.camera_name)]
     if view != listed:
