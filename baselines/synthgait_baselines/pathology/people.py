@@ -8,20 +8,15 @@ from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import one_hot
 
 from synthgait_baselines.pathology.cycles import TERMS
 from synthgait_data.gait.kinect import JOINTS
 
 LEGS, TRUNK, ARMS = PARTS = range(3)
+_LEG_JOINTS, _SIDES = ("base", "hip", "knee", "ankle", "foot"), ("left", "right")
 _PART_OF = torch.tensor(
-    [
-        LEGS
-        if name.endswith(("base", "hip", "knee", "ankle", "foot"))
-        else ARMS
-        if name.startswith(("left", "right"))
-        else TRUNK
-        for name in JOINTS
-    ]
+    [LEGS if name.endswith(_LEG_JOINTS) else ARMS if name.startswith(_SIDES) else TRUNK for name in JOINTS]
 )
 # Deviations: of logarithms; and of each part's posture, as a multiple of the training data's.
 SIZE, PACE, SWING = 0.05, 0.1, 0.15
@@ -50,10 +45,9 @@ def new_person(donors: Stride, deviations: Stride, noise: Tensor) -> Stride:
     """Strides (B, ...) from donors' (B, 3, ...), in the order of PARTS, and normal noise (B, NOISE)."""
     size, pace, swing, posture = noise.split(_NOISE_SIZES, 1)
     size, pace, swing = SIZE * size, PACE * pace, (SWING * swing).exp().unflatten(1, (3, -1))
-    lengths, series = (
-        sum(values[:, part] * (parts == part) for part in PARTS)
-        for values, parts in ((donors.log_lengths, _PART_OF[1:]), (donors.series, _PART_OF))
-    )
+    chosen = one_hot(_PART_OF).T
+    lengths = (donors.log_lengths * chosen[:, 1:]).sum(1)
+    series = (donors.series * chosen[:, None, None]).sum(1)
     series[:, 1:] *= swing[:, None, :, _PART_OF]
     series[:, 0, :, 1:] += (POSTURE[_PART_OF] * deviations.series[0] * posture.unflatten(1, (3, -1)))[..., 1:]
     # The pelvis keeps up with the legs, or the feet would slide.
