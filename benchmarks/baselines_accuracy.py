@@ -15,14 +15,19 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from synthgait_baselines import evaluate
+import numpy as np
+
+from synthgait_baselines import GaitXFormer, evaluate
 from synthgait_baselines.adapter.corruption import write_corrupted
 from synthgait_baselines.adapter.training import train_adapter
 from synthgait_baselines.evaluation.meshes import MeshFolder
 from synthgait_baselines.evaluation.methods import MethodOptions
+from synthgait_baselines.gaitxformer.speed import FastModel
 from synthgait_baselines.gaitxformer.training import train_gaitxformer
+from synthgait_baselines.prediction.predictor import LARGEST_MIRROR_GAP
 from synthgait_baselines.stt.training import SCHEDULE, train_stt
 from synthgait_data import load_dataset
+from synthgait_data.torch import loader
 
 logging.basicConfig(format="%(message)s")
 logging.getLogger("synthgait_baselines").setLevel(logging.INFO)
@@ -55,3 +60,16 @@ print(f"Trained in {time.perf_counter() - start:.0f} s, and {usage.ru_utime + us
 for prefix in ("", "model", "mocap"):
     rows = held_out.filter(lambda subject, prefix=prefix: subject.startswith(prefix), input_columns="subject")
     print(f"\n=== {prefix or 'all'} walkers\n{evaluate(method, rows, options=options)}")
+
+if kind == "small":
+    fast, found = FastModel(GaitXFormer.from_pretrained(out)), []
+    for batch in loader(held_out, batch_size=32, size=(96, 64)):
+        plain, mirrored = (fast.estimate(video)[:, 0] for video in (batch["video"], batch["video"].flip(-1)))
+        found.append([plain - batch["labels"][:, 0].numpy(), plain - mirrored])
+    errors, gaps = np.abs(np.hstack(found))
+    print("\n=== the mirror check of `predict`")
+    for name, own in (
+        ("pass", errors[gaps <= LARGEST_MIRROR_GAP]),
+        ("fail", errors[gaps > LARGEST_MIRROR_GAP]),
+    ):
+        print(f"{len(own)} {name}: cadence MAE {own.mean():.1f}, and {(own > 10).sum()} errors over 10")

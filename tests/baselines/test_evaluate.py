@@ -53,6 +53,15 @@ def test_a_table_is_scored_and_what_it_lacks_is_counted(synthgait, rendered, row
         assert expected in text
 
 
+def test_videos_of_no_known_view_count_for_cadence_and_have_their_own_row(rows, tmp_path):
+    values = noisy_table(table := tmp_path / "mine.csv", rows)
+    evaluation = evaluate(table, rows.map(lambda _: {"view": None}), draws=0)
+    (method,), r = evaluation.results["methods"], stats.pearsonr(label_array(rows), values).statistic
+    assert [found["n"] for found in method["preferred"]["labels"].values()] == [30, 0, 0, 0, 0, 0]
+    assert [found["r"].value for found in method["views"]["unknown"]["labels"].values()] == pytest.approx(r)
+    assert "The mean leaves out speed" in str(evaluation)
+
+
 def test_tables_as_people_save_them(tmp_path):
     forms = {
         "clean.csv": "key,cadence,step_length_mean\na,101.5,\nb,99,0.5\n",

@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from synthgait_baselines import Predictor, predict
+from synthgait_baselines.gaitxformer.speed import FastModel
 from synthgait_baselines.outputs import write_numbered
 from synthgait_baselines.prediction import predictor as predictor_module
 from synthgait_baselines.prediction.measurement import MeasuredWalker, Window
@@ -81,6 +82,21 @@ def test_the_command_measures_straight_windows_and_draws_them(synthgait, smoke_r
 def test_each_walker_is_measured(smoke_run, tmp_path):
     video = film(tmp_path / "two.mp4", 4, lambda t: 20 + 50 * t, lambda t: 280 - 60 * t if t > 0.9 else None)
     assert sorted(round(walker.windows[0].start_s) for walker in predict(video, smoke_run).walkers) == [0, 1]
+
+
+def test_a_window_that_a_mirror_changes_gets_no_numbers(smoke_run, there_and_back, monkeypatch):
+    gaps = iter([4.9, 14, -5.1])
+    monkeypatch.setattr(FastModel, "estimate", lambda _, pair: np.array([[100] * 6, [100 + next(gaps)] * 6]))
+    measurement = predict(there_and_back, smoke_run)
+    assert [window.start_s for window in measurement.walkers[0].windows] == [0]
+    assert "differs by 14 steps/min" in str(measurement)
+
+    def brightness_on_the_left(_, pair):
+        return pair[..., :16].float().mean((1, 2, 3, 4))[:, None].expand(-1, 6).numpy()
+
+    monkeypatch.setattr(FastModel, "estimate", brightness_on_the_left)
+    monkeypatch.setattr(predictor_module, "window_clip", lambda *_: torch.arange(32).expand(3, 8, 32, 32))
+    assert not predict(there_and_back, smoke_run).walkers
 
 
 def test_a_parameter_comes_from_its_preferred_view():

@@ -16,8 +16,10 @@ from synthgait_baselines.rows import Rows, column, label_array, participants
 from synthgait_data.gait import LABELS
 from synthgait_data.views import VIEWS, stored_views
 
+UNKNOWN_VIEW = "unknown"
+ALL_VIEWS = [*VIEWS, UNKNOWN_VIEW]
 PREFERRED_VIEWS = {
-    "cadence": list(VIEWS),
+    "cadence": ALL_VIEWS,
     **{label: ["side"] for label in LABELS[1:]},
     "step_width_mean": stored_views("frontal", VIEWS),
 }
@@ -39,9 +41,8 @@ class Protocol:
     @classmethod
     def of(cls, rows: Rows, draws: int = 10_000, seed: int = 0) -> Self:
         names, clusters = np.unique(participants(rows), return_inverse=True)
-        return cls(
-            label_array(rows), np.array(column(rows, "view")), clusters, draw_counts(len(names), draws, seed)
-        )
+        views = np.array([view or UNKNOWN_VIEW for view in column(rows, "view")])
+        return cls(label_array(rows), views, clusters, draw_counts(len(names), draws, seed))
 
     @property
     def preferred(self) -> np.ndarray:
@@ -52,7 +53,7 @@ class Protocol:
     def score(self, estimates: np.ndarray) -> dict[str, Any]:
         """All figures for estimates (N, 6): in the preferred views, in each view, and averaged over views."""
         labelled = np.isfinite(self.reference)
-        in_view = {view: labelled & (self.views == view)[:, None] for view in VIEWS if view in self.views}
+        in_view = {view: labelled & (self.views == view)[:, None] for view in ALL_VIEWS if view in self.views}
         draws = {view: self._draws(estimates, used) for view, used in in_view.items()}
         r = np.stack([figures["r"] for figures in draws.values()], axis=1)
         enough = np.array([used.sum(0) >= FEWEST_PAIRS for used in in_view.values()])

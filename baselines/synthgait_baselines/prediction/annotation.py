@@ -1,7 +1,10 @@
 """Drawing a measurement on its video."""
 
+import math
 import tempfile
+from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -13,6 +16,7 @@ from synthgait_data.video import VideoReader, encode_video
 
 FPS, LONGEST_SIDE = 15, 720
 MEASURED, TRACKED = "#35e06b", "#cccccc"
+_OUTLINE_PX = 2
 
 
 def annotated_video(reader: VideoReader, measurement: Measurement) -> bytes:
@@ -37,12 +41,10 @@ def annotated_video(reader: VideoReader, measurement: Measurement) -> bytes:
 
 
 def _draw(picture: Image.Image, measurement: Measurement, time_s: float, scale: float) -> None:
-    canvas, font = ImageDraw.Draw(picture), ImageFont.load_default(max(10, max(picture.size) // 50))
-
     def write(x: float, y: float, text: str, colour: str) -> None:
-        _, _, right, bottom = canvas.textbbox((0, 0), text, font)
-        corner = max(4, min(x, picture.width - right - 4)), max(4, min(y, picture.height - bottom - 4))
-        canvas.text(corner, text, colour, font, stroke_width=2, stroke_fill="black")
+        label = _lettering(text, colour, max(10, max(picture.size) // 50))
+        left, top = min(x, picture.width - label.width - 2), min(y, picture.height - label.height - 2)
+        picture.paste(label, (round(max(2, left)), round(max(2, top))), label)
 
     for walker in measurement.walkers:
         if walker.track.start_s <= time_s <= walker.track.end_s:
@@ -52,6 +54,17 @@ def _draw(picture: Image.Image, measurement: Measurement, time_s: float, scale: 
                 f"{NAMES[label]} {number_text(value, label)} {UNITS[label]}"
                 for label, value in (window.labels.items() if window else ())
             ]
-            canvas.rectangle(box, outline=MEASURED if window else TRACKED, width=2)
+            ImageDraw.Draw(picture).rectangle(box, outline=MEASURED if window else TRACKED, width=2)
             write(box[2] + 6, box[1], "\n".join(lines), MEASURED if window else TRACKED)
     write(0, picture.height, f"For research only. Model: {Path(measurement.model['name']).name}", "white")
+
+
+@lru_cache(64)
+def _lettering(text: str, colour: str, size: int) -> Image.Image:
+    """RGBA. Outlined letters take longer to draw than a frame does to decode and encode."""
+    style: dict[str, Any] = {"font": ImageFont.load_default(size), "stroke_width": _OUTLINE_PX}
+    corner = _OUTLINE_PX, _OUTLINE_PX
+    _, _, right, bottom = ImageDraw.Draw(Image.new("RGBA", (0, 0))).textbbox(corner, text, **style)
+    label = Image.new("RGBA", (math.ceil(right), math.ceil(bottom)))
+    ImageDraw.Draw(label).text(corner, text, colour, stroke_fill="black", **style)
+    return label

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from synthgait_baselines.cards import RESEARCH_ONLY
-from synthgait_baselines.evaluation.protocol import PREFERRED_VIEWS
+from synthgait_baselines.evaluation.protocol import PREFERRED_VIEWS, UNKNOWN_VIEW
 from synthgait_baselines.evaluation.tables import DECIMALS, NAMES, UNDEFINED, Table, as_text, model_line
 from synthgait_data.gait import LABELS, UNITS
 from synthgait_data.video.tracking import Track
@@ -45,7 +45,7 @@ class MeasuredWalker:
 
     def _parameter(self, label: str) -> Parameter:
         known = [window for window in self.windows if window.labels[label] is not None]
-        suited = [window for window in known if label == "cadence" or window.view in PREFERRED_VIEWS[label]]
+        suited = [window for window in known if (window.view or UNKNOWN_VIEW) in PREFERRED_VIEWS[label]]
         values = np.array([window.labels[label] for window in suited or known])
         mean = float(values.mean()) if len(values) else None
         return Parameter(
@@ -66,7 +66,7 @@ class Measurement:
     walkers: list[MeasuredWalker]
     """Those who could be measured, the most prominent first."""
     messages: list[str]
-    """Why there are none, or why others in the video were not measured."""
+    """Why there are none, or why others in the video, or parts of a walk, were not measured."""
 
     def to_json(self) -> dict[str, Any]:
         walkers = [

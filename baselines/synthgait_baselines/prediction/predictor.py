@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from tqdm import tqdm
 
 from synthgait_baselines.checkpoint import OFFICIAL
@@ -24,6 +25,8 @@ from synthgait_data.video.tracking import Track
 SHORTEST_WINDOW_S = 1.5  # the shortest clip of SynthGait-19K
 LONGEST_VIDEO_S, LARGEST_FILE_BYTES = 300, 2 << 30
 SMALLEST_WALKER_PX = 48
+LARGEST_MIRROR_GAP = 5  # steps a minute
+_CADENCE = LABELS.index("cadence")
 _NEED_TRAVEL = ("walking_speed", "step_length_mean")
 
 PathLike = str | os.PathLike[str]
@@ -67,12 +70,14 @@ class Predictor:
             walkers: list[MeasuredWalker] = []
             messages = [] if people else ["No walker was found in this video."]
             for person in people:
+                who = f"The person seen from {person.start_s:.1f} to {person.end_s:.1f} s"
                 if cause := self._why_not(reader, person):
-                    messages.append(
-                        f"The person seen from {person.start_s:.1f} to {person.end_s:.1f} s {cause}."
-                    )
-                else:
-                    walkers.append(MeasuredWalker(len(walkers) + 1, person, self._windows(reader, person)))
+                    messages.append(f"{who} {cause}.")
+                    continue
+                windows, doubts = self._windows(reader, person)
+                messages += [f"{who} {doubt}." for doubt in doubts]
+                if windows:
+                    walkers.append(MeasuredWalker(len(walkers) + 1, person, windows))
         return Measurement(name, self.model, walkers, list(dict.fromkeys(messages)))
 
     def annotate(self, video: PathLike, measurement: Measurement) -> bytes:
@@ -96,12 +101,20 @@ class Predictor:
             return "does not move their legs"
         return None
 
-    def _windows(self, reader: VideoReader, person: Walker) -> list[Window]:
+    def _windows(self, reader: VideoReader, person: Walker) -> tuple[list[Window], list[str]]:
+        """Those that the model can read, and why any other is left out."""
         spans = [(walk, view, *span) for walk, view in self._walks(person) for span in window_spans(walk)]
-        windows = []
+        windows, doubts = [], []
         for walk, view, start_s, end_s in tqdm(spans, "Measuring", leave=False, delay=2, disable=None):
             clip = window_clip(reader, walk, start_s, end_s, self._fast.model.config.recipe, self._detector)
-            values = self._fast.estimate(clip[None])[0].tolist()
+            values, mirrored = self._fast.estimate(torch.stack([clip, clip.flip(-1)])).tolist()
+            # A mirror changes no cadence, so a model that gives two is guessing.
+            if (gap := abs(values[_CADENCE] - mirrored[_CADENCE])) > LARGEST_MIRROR_GAP:
+                doubts.append(
+                    f"is not measured from {start_s:.1f} to {end_s:.1f} s. The model cannot read this walk: "
+                    f"in a mirror, it finds a cadence that differs by {gap:.0f} steps/min"
+                )
+                continue
             labels = {
                 label: None
                 if not math.isfinite(value) or (self._treadmill and label in _NEED_TRAVEL)
@@ -109,7 +122,7 @@ class Predictor:
                 for label, value in zip(LABELS, values, strict=True)
             }
             windows.append(Window(start_s, end_s, view, labels))
-        return windows
+        return windows, doubts
 
 
 def _open(path: Path, name: str, longest_s: float) -> VideoReader:
