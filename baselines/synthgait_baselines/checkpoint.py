@@ -36,7 +36,7 @@ def write_tensors(path: Path, tensors: Mapping[str, torch.Tensor], record: Mappi
                 {name: value.detach().contiguous() for name, value in tensors.items()}, file.name, header
             )
         except SafetensorError as error:
-            raise OSError(f"Cannot write {path}: {str(error).rpartition(': ')[2]}") from error
+            raise OSError(f"Cannot write {path}: {str(error).rpartition(': ')[2]}.") from error
         Path(file.name).chmod(mode)  # safetensors leaves it readable by its owner only
 
 

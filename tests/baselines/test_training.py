@@ -35,6 +35,10 @@ STEADY = replace(SMOKE, model=replace(SMOKE.model, dropout=0.0))
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
+def smoke_command(data, out):
+    return ["train", "gaitxformer", "--data", data, "--preset", "smoke", "--out", out, "--cpu"]
+
+
 def with_schedule(preset, **changes):
     return replace(preset, schedule=replace(preset.schedule, **changes))
 
@@ -56,19 +60,7 @@ def assert_same_course(run, other):
 
 
 def test_the_command_leaves_a_model_a_card_and_logs(synthgait, rendered, tmp_path, smoke_run):
-    command = [
-        "train",
-        "gaitxformer",
-        "--data",
-        rendered,
-        "--preset",
-        "smoke",
-        "--out",
-        tmp_path,
-        "--cpu",
-        "--precision",
-        "no",
-    ]
+    command = [*smoke_command(rendered, tmp_path), "--precision", "no"]
     result = json.loads(synthgait(*command))
     assert (result["epochs"], result["steps"]) == (2, 12)
     assert_same_weights(tmp_path, smoke_run)
@@ -98,18 +90,7 @@ def test_the_command_leaves_a_model_a_card_and_logs(synthgait, rendered, tmp_pat
 )
 def test_mistakes_get_a_message_and_leave_the_folder_usable(synthgait, rendered, tmp_path, options, message):
     with pytest.raises(SystemExit, match=message):
-        synthgait(
-            "train",
-            "gaitxformer",
-            "--data",
-            rendered,
-            "--preset",
-            "smoke",
-            "--out",
-            tmp_path,
-            "--cpu",
-            *options,
-        )
+        synthgait(*smoke_command(rendered, tmp_path), *options)
     assert not {"model.safetensors", "run.json"} & {path.name for path in tmp_path.iterdir()}
 
 

@@ -1,7 +1,6 @@
 """An evaluation's folder: one page that needs no other file, the JSON, and each method's predictions."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,7 +10,6 @@ from synthgait_baselines.evaluation import plots
 from synthgait_baselines.evaluation.predictions import as_csv
 from synthgait_baselines.evaluation.tables import benchmark_tables
 from synthgait_baselines.outputs import write_folder
-from synthgait_data.errors import SynthGaitError
 
 if TYPE_CHECKING:
     from synthgait_baselines.evaluation.benchmark import Evaluation
@@ -22,11 +20,6 @@ REPORT_FILES = ("results.json", "predictions-*.csv", "report.html")
 def render(template: str, **values: object) -> str:
     environment = Environment(loader=PackageLoader("synthgait_baselines"), autoescape=True, trim_blocks=True)
     return environment.get_template(template).render(values)
-
-
-def check_empty(folder: str | os.PathLike[str]) -> None:
-    if Path(folder).exists() and any(Path(folder).iterdir()):
-        raise SynthGaitError(f"{folder} holds other files. Choose a new or empty folder.")
 
 
 def write_report(evaluation: "Evaluation", folder: str | os.PathLike[str]) -> None:

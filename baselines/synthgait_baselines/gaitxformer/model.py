@@ -39,7 +39,9 @@ class GaitXFormer(Baseline):
         super().__init__(config := config or GaitXFormerConfig())
         self.encoder = Encoder(config)
         if config.decoder != "average":
-            self.gait_tokens = nn.Parameter(0.02 * torch.randn(1, len(LABELS), config.channels))
+            self.gait_tokens = nn.Parameter(torch.empty(1, len(LABELS), config.channels))
+            if not self.gait_tokens.is_meta:  # there, drawing would import torch's compiler, for a second
+                self.gait_tokens.data = 0.02 * torch.randn_like(self.gait_tokens)
             self.cross_attn_layers = nn.ModuleList(QueryLayer(config) for _ in range(config.decoder_layers))
         self.gait_heads = nn.ModuleList(nn.Linear(config.channels, 1) for _ in LABELS)
 
