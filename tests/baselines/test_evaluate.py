@@ -72,6 +72,7 @@ def test_tables_as_people_save_them(tmp_path):
     }
     for name, text in forms.items():
         (tmp_path / name).write_text(text)
+    (tmp_path / "unicode text.txt").write_text(forms["tabs.tsv"], "utf-16", newline="\r\n")
     book = Workbook()
     for line in (["key", "cadence", "step length"], ["a", 101.5], ["b", 99, 0.5]):
         book.active.append(line)
