@@ -27,7 +27,9 @@ def write_rows(folder, count, videos_each, **members):
     with ShardWriter(folder, name="made-up", job={}) as writer:
         for number, labels in enumerate(noisy_labels(count, 0).tolist()):
             subject = videos_each and f"s{number // videos_each}"
-            sample = Sample(f"clip{number}", "train", VIEWS[number % 3], f"walk{number // 3}", subject, **members)
+            sample = Sample(
+                f"clip{number}", "train", VIEWS[number % 3], f"walk{number // 3}", subject, **members
+            )
             metadata = sample.metadata | {"score": number // 3 % 3}
             writer.write(replace(sample, labels=dict(zip(LABELS, labels, strict=True)), metadata=metadata))
 
@@ -37,7 +39,9 @@ def labelled_rows(folder, count, videos_each):
     """With a table of predictions. The videos are never read."""
     from synthgait_baselines.evaluation.predictions import as_csv
 
-    write_rows(folder / "data", count, videos_each, video=encode_video(np.zeros((2, 16, 16, 3), np.uint8), fps=FPS))
+    write_rows(
+        folder / "data", count, videos_each, video=encode_video(np.zeros((2, 16, 16, 3), np.uint8), fps=FPS)
+    )
     estimates = (noisy_labels(count, 0) + noisy_labels(count, 1)) / 2
     (folder / "table.csv").write_text(as_csv([f"clip{number}" for number in range(count)], estimates))
 
@@ -148,7 +152,10 @@ def _(seconds, out):
     from synthgait_baselines import Predictor
     from tests.baselines.stand_ins import BrightThings
 
-    video, predictor = filmed_walk(seconds) / "walk.mp4", Predictor(random_model("small"), detector=BrightThings())
+    video, predictor = (
+        filmed_walk(seconds) / "walk.mp4",
+        Predictor(random_model("small"), detector=BrightThings()),
+    )
 
     def predict():
         measurement = predictor.measure(video)
