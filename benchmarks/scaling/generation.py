@@ -21,14 +21,7 @@ from synthgait_data.shards import Sample, ShardWriter
 from synthgait_data.video import encode_video
 from tests.gait2vid import recordings as made
 
-NAMES = {
-    "C3D": "a.c3d",
-    "TRC": "a.trc",
-    "BVH": "a.bvh",
-    "npz": "a.npz",
-    "BIDS": "a_motion.tsv",
-    "MAT": "a.mat",
-}
+NAMES = {"C3D": "a.c3d", "TRC": "a.trc", "BVH": "a.bvh", "npz": "a.npz"}
 
 
 def walker_for(seconds):
@@ -55,8 +48,6 @@ def recording(folder, kind, seconds):
         "TRC": lambda: made.write_trc(path, markers),
         "BVH": lambda: made.write_bvh(path, dense, load_body()),
         "npz": lambda: np.savez(path, poses=dense.poses, trans=dense.trans, mocap_framerate=120),
-        "BIDS": lambda: made.write_bids(path, markers, made.RATE),
-        "MAT": lambda: made.write_kiel_mat(path, markers, made.RATE),
     }[kind]()
 
 
