@@ -64,8 +64,13 @@ class VideoReader:
         is_short = len(self._packets) < declared or len(self._data) < _matroska_length(self._data)
         if is_short or any(packet.is_corrupt for packet in self._packets):
             raise self._damaged(f"{self.name} is cut short or damaged.")
-        # AVI keeps decoding times only, so there the decoder's output order gives the frame numbers.
-        self._stamped = self._container.format.name != "avi" and all(p.pts is not None for p in self._packets)
+        # AVI keeps decoding times only. Reordered frames are numbered by the decoder's output.
+        is_avi = self._container.format.name == "avi"
+        reordered_avi = is_avi and stream.codec_context.has_b_frames
+        if is_avi and not reordered_avi:
+            for packet in self._packets:
+                packet.pts = packet.dts
+        self._stamped = not reordered_avi and all(p.pts is not None for p in self._packets)
         stamps = [p.pts if self._stamped else p.dts for p in self._packets if not p.is_discard]
         if not stamps or None in stamps or stream.time_base is None:
             raise self._damaged(f"{self.name} has no frames with presentation times.")

@@ -1,8 +1,9 @@
 """RGB frames to H.264."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import chain, islice
 from typing import Literal
 
 import av
@@ -27,7 +28,7 @@ def check_video_size(width: int, height: int) -> None:
 
 
 def encode_video(
-    frames: np.ndarray,
+    frames: np.ndarray | Iterator[np.ndarray],
     *,
     fps: float,
     crf: float = 18,
@@ -39,14 +40,15 @@ def encode_video(
     """Encode uint8 RGB frames (T, H, W, 3) as MP4, tagged BT.709 limited range and never resized.
 
     Frame i is shown at `ticks[i] / fps` seconds, by default at `i / fps`. One encoder thread is
-    used, so the bytes do not depend on the number of cores.
+    used, so the bytes do not depend on the number of cores. An iterator's frames are held one at a time.
     """
-    frames = np.asarray(frames)
-    if frames.dtype != np.uint8 or frames.ndim != 4 or frames.shape[3] != 3 or not len(frames):
-        raise SynthGaitError(f"Frames must be uint8 (T, H, W, 3), not {frames.dtype} {frames.shape}.")
+    first = np.asarray(list(islice(frames, 1)) if isinstance(frames, Iterator) else frames)
+    if first.dtype != np.uint8 or first.ndim != 4 or first.shape[3] != 3 or not len(first):
+        raise SynthGaitError(f"Frames must be uint8 (T, H, W, 3), not {first.dtype} {first.shape}.")
+    pictures = chain(first, frames if isinstance(frames, Iterator) else ())
     if not fps > 0:
         raise SynthGaitError(f"The frame rate must be positive, not {fps}.")
-    height, width = frames.shape[1:3]
+    height, width = first.shape[1:3]
     check_video_size(width, height)
 
     rate = Fraction(fps).limit_denominator(1001)
@@ -62,7 +64,7 @@ def encode_video(
         codec.colorspace, codec.color_range = Colorspace.ITU709, ColorRange.MPEG
         codec.color_primaries, codec.color_trc = ColorPrimaries.BT709, ColorTrc.BT709
         reformatter = VideoReformatter()
-        for tick, pixels in zip(range(len(frames)) if ticks is None else ticks, frames, strict=True):
+        for tick, pixels in enumerate(pictures) if ticks is None else zip(ticks, pictures, strict=True):
             frame = reformatter.reformat(
                 av.VideoFrame.from_numpy_buffer(np.ascontiguousarray(pixels), format="rgb24"),
                 format=pixel_format,

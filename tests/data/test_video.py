@@ -24,6 +24,9 @@ CODECS = {
     "hevc.mp4": "-c:v libx265 -x265-params keyint=12:bframes=4:log-level=none:pools=none",
     "vp9.webm": "-c:v libvpx-vp9 -g 12",
     "h264.avi": "-c:v libx264 -bf 3 -g 12",
+    "unordered.avi": "-c:v mpeg4 -bf 2 -g 12",
+    "ordered.avi": "-c:v mpeg4 -g 12",
+    "baseline.avi": "-c:v libx264 -bf 0 -g 12",
     "mjpeg.avi": "-c:v mjpeg",
     "h264.ts": "-c:v libx264 -bf 2 -g 12",
 }
@@ -67,6 +70,13 @@ def test_any_selection_equals_a_straight_decode(tmp_path, name):
         check()
         with pytest.raises(IndexError, match="has 40 frames"):
             reader.frames([40])
+
+
+@pytest.mark.parametrize("name", ["h264.mp4", "ordered.avi"])
+def test_a_late_frame_is_decoded_from_its_key_frame(tmp_path, name):
+    ffmpeg(*PATTERN, *CODECS[name].split(), tmp_path / name)
+    with VideoReader((tmp_path / name).read_bytes()) as reader:
+        assert len(list(reader._decode({reader._stamps[-1]}))) <= 12
 
 
 def test_frames_that_an_edit_list_hides_are_not_counted(tmp_path):

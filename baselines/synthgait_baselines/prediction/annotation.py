@@ -1,7 +1,7 @@
 """Drawing a measurement on its video."""
 
 import math
-import tempfile
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -24,20 +24,17 @@ def annotated_video(reader: VideoReader, measurement: Measurement) -> bytes:
     width, height = (max(2, 2 * round(side * scale / 2)) for side in reader.size)
     times = np.arange(int(reader.times[-1] * FPS) + 1) / FPS
     distinct, repeats = np.unique(np.searchsorted(reader.times, times + 1e-6) - 1, return_counts=True)
-    # On disk and without a name, as five minutes would take gigabytes of memory.
-    # Writing through the map would answer a full disk with SIGBUS.
-    with tempfile.TemporaryFile() as scratch:
-        for pixels, time_s, count in zip(
-            reader.iter_frames(distinct.tolist()), reader.times[distinct], repeats.tolist(), strict=True
-        ):
+
+    def drawn() -> Iterator[np.ndarray]:
+        frames = reader.iter_frames(distinct.tolist())
+        for pixels, time_s, count in zip(frames, reader.times[distinct], repeats.tolist(), strict=True):
             picture = Image.fromarray(pixels).resize(
                 (width, height), Image.Resampling.BILINEAR, reducing_gap=1
             )
             _draw(picture, measurement, time_s, scale)
-            scratch.write(picture.tobytes() * count)
-        scratch.flush()
-        frames = np.memmap(scratch, np.uint8, "r", shape=(len(times), height, width, 3))
-        return encode_video(frames, fps=FPS, crf=24, preset="veryfast")
+            yield from [np.asarray(picture)] * count
+
+    return encode_video(drawn(), fps=FPS, crf=24, preset="veryfast")
 
 
 def _draw(picture: Image.Image, measurement: Measurement, time_s: float, scale: float) -> None:
