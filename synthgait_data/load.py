@@ -1,6 +1,5 @@
 """Opening a dataset: `load_dataset`, and the functions that take the same source."""
 
-import logging
 import os
 import shlex
 from collections.abc import Iterable, Mapping
@@ -29,8 +28,6 @@ from synthgait_data.shards.manifest import Manifest
 from synthgait_data.sources.locate import open_source, store_of
 from synthgait_data.streaming import stream_rows, stream_shards
 from synthgait_data.views import select_views
-
-logger = logging.getLogger(__name__)
 
 PathLike = str | os.PathLike[str]
 
@@ -175,9 +172,10 @@ def shard_urls(
     shards = [shard for name in names for shard in manifest.shards_of(name)]
     if views:
         shards = [shard for shard in shards if not set(shard.views).isdisjoint(views)]
-        if any(shard.view is None for shard in shards):
-            logger.warning(
-                "The shards of %s mix views: a tar reader gets all of them, not only %s.", source, view
+        if any(not set(shard.views) <= set(views) for shard in shards):
+            raise SynthGaitError(
+                f"The shards of {source} mix views, so a tar reader would get more than {view}. Use "
+                "load_dataset, which reads that view alone, or leave out view= and filter the samples."
             )
     urls = [store_of(location).url(shard.path) for shard in shards]
     # webdataset cuts a path at either of these, and knows no way to escape them.

@@ -221,11 +221,11 @@ def test_the_index_is_rebuilt_from_the_shards(walks_copy, caplog):
     assert "Rebuilding" in caplog.text
 
 
-def test_shard_urls_says_when_shards_mix_views(release, caplog):
-    assert shard_urls(release.folder, split="train", view="side") == [
-        str(path) for path in release.shards[:3]
-    ]
-    assert "mix views" in caplog.text
+def test_shard_urls_refuses_a_view_that_the_shards_cannot_give_alone(release):
+    with pytest.raises(SynthGaitError, match="mix views"):
+        shard_urls(release.folder, split="train", view="side")
+    for view in (None, ["side", "frontal", "random"]):
+        assert shard_urls(release.folder, split="train", view=view) == list(map(str, release.shards[:3]))
 
 
 def test_labels_need_no_decoder_and_video_needs_no_torch_or_system_ffmpeg(walks, python):
