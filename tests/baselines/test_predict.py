@@ -79,6 +79,14 @@ def test_the_command_measures_straight_windows_and_draws_them(synthgait, smoke_r
     assert Path(result["annotated_video"]).read_bytes() == first
 
 
+def test_without_the_mirror_check_every_window_is_kept(smoke_run, there_and_back, monkeypatch):
+    monkeypatch.setattr(
+        FastModel, "estimate", lambda _, clips: np.array([[100] * 6, [150] * 6])[: len(clips)]
+    )
+    assert predict(there_and_back, smoke_run).walkers == []
+    assert len(predict(there_and_back, smoke_run, mirror_check=False).walkers[0].windows) == 3
+
+
 def test_each_walker_is_measured(smoke_run, tmp_path):
     video = film(tmp_path / "two.mp4", 4, lambda t: 20 + 50 * t, lambda t: 280 - 60 * t if t > 0.9 else None)
     assert sorted(round(walker.windows[0].start_s) for walker in predict(video, smoke_run).walkers) == [0, 1]

@@ -34,6 +34,7 @@ def predict(
     treadmill: Annotated[
         bool, Option("--treadmill", help="The walk stays in one place. It gives no speed or step length.")
     ] = False,
+    mirror_check: Annotated[bool, Option(help="Leave out windows whose cadence differs in a mirror.")] = True,
     device: Device = None,
     precision: NumberFormat = "auto",
     as_json: AsJson = False,
@@ -44,7 +45,9 @@ def predict(
     from synthgait_baselines.outputs import write_numbered
     from synthgait_baselines.prediction.predictor import Predictor
 
-    predictor = Predictor(model or OFFICIAL, device=device, precision=precision, treadmill=treadmill)
+    predictor = Predictor(
+        model or OFFICIAL, device=device, precision=precision, treadmill=treadmill, mirror_check=mirror_check
+    )
     measured = 0
     for video in videos:
         try:

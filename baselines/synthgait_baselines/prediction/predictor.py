@@ -46,8 +46,12 @@ class Predictor:
         precision: NumberFormat = "auto",
         detector: Detector | None = None,
         treadmill: bool = False,
+        mirror_check: bool = True,
     ) -> None:
-        """With `treadmill`, all of a person's time in view is a walk, without speed and step length."""
+        """With `treadmill`, all of a person's time in view is a walk, without speed and step length.
+
+        `mirror_check` leaves out each window whose cadence the model finds different in a mirror.
+        """
         try:
             loaded = GaitXFormer.from_pretrained(model)
             loaded.label_scale()
@@ -55,6 +59,7 @@ class Predictor:
             raise SourceError(f"{error} Name another checkpoint with --model.") from error
         self._fast = FastModel(loaded, device, precision)
         self._detector, self._treadmill = detector or Detr(str(self._fast.device)), treadmill
+        self._mirror_check = mirror_check
         self.model = {"name": os.fspath(model), **loaded.summary, "precision": self._fast.number_format}
 
     def measure(
@@ -107,9 +112,10 @@ class Predictor:
         windows, doubts = [], []
         for walk, view, start_s, end_s in tqdm(spans, "Measuring", leave=False, delay=2, disable=None):
             clip = window_clip(reader, walk, start_s, end_s, self._fast.model.config.recipe, self._detector)
-            values, mirrored = self._fast.estimate(torch.stack([clip, clip.flip(-1)])).tolist()
+            looks = [clip, clip.flip(-1)] if self._mirror_check else [clip]
+            estimates = self._fast.estimate(torch.stack(looks))
             # A mirror changes no cadence, so a model that gives two is guessing.
-            if (gap := abs(values[_CADENCE] - mirrored[_CADENCE])) > LARGEST_MIRROR_GAP:
+            if (gap := np.ptp(estimates[:, _CADENCE])) > LARGEST_MIRROR_GAP:
                 doubts.append(
                     f"is not measured from {start_s:.1f} to {end_s:.1f} s. The model cannot read this walk: "
                     f"in a mirror, it finds a cadence that differs by {gap:.0f} steps/min"
@@ -119,7 +125,7 @@ class Predictor:
                 label: None
                 if not math.isfinite(value) or (self._treadmill and label in _NEED_TRAVEL)
                 else value
-                for label, value in zip(LABELS, values, strict=True)
+                for label, value in zip(LABELS, estimates[0].tolist(), strict=True)
             }
             windows.append(Window(start_s, end_s, view, labels))
         return windows, doubts
