@@ -30,3 +30,8 @@ def require_extra(extra: str, *modules: str) -> None:
         raise MissingExtraError(
             f'This needs {", ".join(missing)}. In the synthgait-data folder, run: pip install ".[{extra}]"'
         )
+
+
+def require_extra_for(url: str) -> None:
+    if url.startswith(("s3://", "s3a://")):
+        require_extra("s3", "s3fs")

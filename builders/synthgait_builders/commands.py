@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from gait2vid.commands import generation
-from gait2vid.commands.options import BodyFile, require_generation
+from gait2vid.commands.options import BodyFile
+from gait2vid.extras import require_generation
 from synthgait_data.errors import require_extra
 
 build = Typer(name="build", help="Turn a download, or your own videos, into a dataset.", no_args_is_help=True)

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from fsspec.implementations.local import LocalFileSystem
 
 from synthgait_data.cache import cache_key, cache_root
-from synthgait_data.errors import SynthGaitError
+from synthgait_data.errors import SynthGaitError, require_extra_for
 from synthgait_data.files import PARTIAL_SUFFIX, local_path
 from synthgait_data.shards.scan import TarSample, scan_tar
 
@@ -28,6 +28,7 @@ class Folder:
         if self._local:
             self._fs, self._root = LocalFileSystem(), self._local.absolute().as_posix()
             return
+        require_extra_for(out)
         try:
             self._fs, self._root = fsspec.core.url_to_fs(out, **storage_options)
         except (ImportError, ValueError) as error:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import fsspec
 
-from synthgait_data.errors import DataError, SourceError
+from synthgait_data.errors import DataError, SourceError, require_extra_for
 from synthgait_data.sources.retry import TransientError, with_retries
 
 R = TypeVar("R")
@@ -97,6 +97,7 @@ class FolderStore(Store):
 class FsspecStore(Store):
     def __init__(self, source: Source, credentials: Credentials) -> None:
         super().__init__(source, credentials)
+        require_extra_for(source.url)
         try:
             # fsspec would otherwise hand a forked worker its parent's connections.
             options = {**credentials.storage_options, "skip_instance_cache": True}

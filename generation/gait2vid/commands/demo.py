@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from gait2vid.commands.options import require_generation
+from gait2vid.extras import require_generation
 
 
 def demo(

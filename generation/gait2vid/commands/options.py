@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from synthgait_data.errors import require_extra
+from gait2vid.extras import require_generation
 
 if TYPE_CHECKING:
     from gait2vid.mocap.standardize import ReadOptions
@@ -33,10 +33,6 @@ SubjectPattern = Annotated[
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 Rate = Annotated[float | None, typer.Option("--rate", help="Frames a second, likewise.")]
-
-
-def require_generation() -> None:
-    require_extra("generation", "fast_simplification", "numba", "skimage", "smplx", "torch")
 
 
 def read_options(markers: Path | None, unit: str | None, rate: float | None) -> "ReadOptions":

@@ -16,8 +16,8 @@ from gait2vid.commands.options import (
     SubjectPattern,
     Unit,
     read_options,
-    require_generation,
 )
+from gait2vid.extras import require_generation
 from synthgait_data.commands import Index, Revision, Source, Split, View, Where, select_rows
 from synthgait_data.errors import SynthGaitError
 
