@@ -121,4 +121,7 @@ class Motion:
     @classmethod
     def load(cls, path: str | Path) -> Self:
         with np.load(path) as arrays:
-            return cls.from_arrays(arrays)
+            try:
+                return cls.from_arrays(arrays)
+            except SynthGaitError as error:
+                raise type(error)(f"{path}: {error}") from error

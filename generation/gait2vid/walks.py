@@ -128,4 +128,4 @@ def report_skipped(refusals: Sequence[SynthGaitError], any_kept: bool) -> None:
     for refusal in refusals:
         logger.warning("skipped %s", refusal)
     if not any_kept:
-        raise SynthGaitError(f"None of the {len(refusals)} files could be used.")
+        raise SynthGaitError(f"None of the {len(refusals)} inputs could be used.")

@@ -10,10 +10,11 @@ from synthgait_data.gait.labels import (
     STRAIGHT_DEG,
     NotAWalkError,
     require_strides,
+    standing_heights,
     stride_headings_deg,
     turn_deg,
 )
-from synthgait_data.gait.skeleton import ANKLES, leg_length
+from synthgait_data.gait.skeleton import leg_length
 from synthgait_data.gait.strikes import find_heel_strikes
 
 PAUSE = 2.0  # a step that takes this many times the usual one is a stop
@@ -30,8 +31,7 @@ def find_walks(joints: np.ndarray, fps: float) -> list[tuple[int, int]]:
     require_strides(strikes)
     steps_s = np.diff(strikes.times_s)
     step_s = np.median(steps_s[1:] + steps_s[:-1]) / 2  # of strides, since a limp has two lengths of step
-    heights = joints[np.round(strikes.times_s * fps).astype(int), np.take(ANKLES, strikes.sides), 2]
-    climbs = np.abs(np.diff(heights)) > LEVEL * leg_length(joints)
+    climbs = np.abs(np.diff(standing_heights(joints, fps, strikes))) > LEVEL * leg_length(joints)
     breaks = np.flatnonzero((np.diff(strikes.sides) == 0) | (steps_s > PAUSE * step_s) | climbs) + 1
     bouts = [bout for bout in np.split(np.arange(len(strikes)), breaks) if len(bout) >= FEWEST_STRIKES]
     if not bouts:
@@ -41,7 +41,10 @@ def find_walks(joints: np.ndarray, fps: float) -> list[tuple[int, int]]:
     end_s = (len(joints) - 1) / fps
     walks = []
     for bout in bouts:
-        is_straight = turn_deg(joints, fps, strikes.times_s[bout]) <= STRAIGHT_DEG
+        first, last = (strikes.times_s[bout[[0, -1]]] * fps).astype(int)
+        is_straight = (
+            turn_deg(joints[first : last + 2], fps, strikes.times_s[bout] - first / fps) <= STRAIGHT_DEG
+        )
         for part in [bout] if is_straight else list(_straight_parts(bout, headings[bout[:-2]])) or [bout]:
             first_s, last_s = strikes.times_s[part[[0, -1]]]
             # The take's own ends are kept, unless the walker stands there. Cuts fall in mid-step.

@@ -14,7 +14,7 @@ from synthgait_data.gait.strikes import HeelStrikes, find_heel_strikes
 FEWEST_STRIKES = 3  # one whole stride
 STRAIGHT_DEG = 20  # the most that a straight walk's direction may vary from its first strike to its last
 RUNNING_DIP = 0.02  # leg lengths. A walker vaults over the stance leg; a runner sinks onto it.
-LEVEL = 0.2  # leg lengths that the height of strikes may vary
+LEVEL = 0.2  # leg lengths that the height of steps may vary
 
 Path = Literal["straight", "treadmill", "turning"]
 
@@ -51,10 +51,8 @@ def measure_gait(
     mid_stance = at_times((strikes.times_s[1:] + strikes.times_s[:-1]) / 2)[:, Joint.PELVIS, 2]
     if np.median((pelvis[1:, 2] + pelvis[:-1, 2]) / 2 - mid_stance) > RUNNING_DIP * leg_m:
         raise NotAWalkError("it is running, not walking: the pelvis is lowest in mid-stance")
-    if np.ptp(feet[:, 2]) > LEVEL * leg_m:
-        raise NotAWalkError(
-            f"the ground is not level: its strikes are {np.ptp(feet[:, 2]):.2f} m apart in height"
-        )
+    if (rise_m := np.ptp(standing_heights(joints, fps, strikes))) > LEVEL * leg_m:
+        raise NotAWalkError(f"the ground is not level: its steps are {rise_m:.2f} m apart in height")
 
     span_s = strikes.times_s[-1] - strikes.times_s[0]
     found: dict[str, float] = {"cadence": (len(strikes) - 1) / span_s * 60}
@@ -96,6 +94,13 @@ def require_strides(strikes: HeelStrikes) -> None:
         raise NotAWalkError(
             f"it is too short: labels need {FEWEST_STRIKES} heel strikes, and it has {len(strikes)}"
         )
+
+
+def standing_heights(joints: np.ndarray, fps: float, strikes: HeelStrikes) -> np.ndarray:
+    """(N,) each striking ankle's lowest before the next strike. A foot that is lifted high lands late."""
+    frames = np.r_[(strikes.times_s * fps).astype(int), len(joints)]
+    steps = zip(frames, frames[1:], strikes.sides, strict=False)
+    return np.array([joints[first : last + 1, ANKLES[side], 2].min() for first, last, side in steps])
 
 
 def _heading_deg(joints: np.ndarray, fps: float) -> CubicSpline:

@@ -14,7 +14,7 @@ from gait2vid.walks import Walk
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait.bouts import find_walks
 from synthgait_data.gait.labels import NotAWalkError, measure_gait
-from synthgait_data.gait.skeleton import WRISTS
+from synthgait_data.gait.skeleton import WRISTS, Joint
 from synthgait_data.gait.strikes import find_heel_strikes
 from tests.gait2vid.recordings import assert_labels, moved
 
@@ -114,6 +114,19 @@ def test_a_pause_is_no_slow_step(joints):
     assert len(spans) == 2
     for first, last in spans:
         assert measure_gait(paused[first : last + 1], 30).labels["cadence"] == pytest.approx(110, abs=1)
+
+
+def test_a_foot_that_is_held_high_and_lands_late_is_not_on_stairs(joints):
+    gait, lifted, times = measure_gait(joints, 30), joints.copy(), np.arange(len(joints)) / 30
+    for strike_s in gait.strikes.right_s[:-1]:
+        lift = (
+            0.3
+            * np.clip((times - strike_s + 0.4) / 0.2, 0, 1)
+            * np.clip((strike_s + 0.42 - times) / 0.1, 0, 1)
+        )
+        lifted[:, [Joint.RIGHT_ANKLE, Joint.RIGHT_FOOT], 2] += lift[:, None]
+    assert measure_gait(lifted, 30).labels["cadence"] == pytest.approx(gait.labels["cadence"], rel=0.03)
+    assert find_walks(lifted, 30) == find_walks(joints, 30)
 
 
 @pytest.mark.parametrize(
