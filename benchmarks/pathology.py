@@ -32,8 +32,9 @@ RUNS = [
 
 def print_structure(walks: Walks, preset: str) -> None:
     """The structural report's measures, averaged over the folds."""
+    recipe = Recipe(train_on="both", generator=preset)
     folds = [
-        pd.DataFrame(compare(groups_of(generator_of(walks.select(train), Recipe(generator=preset)), walks)))
+        pd.DataFrame(compare(groups_of(generator_of(walks.select(train), recipe), walks)))
         for _, train, _ in subject_folds(walks.subjects)
     ]
     print(preset, (sum(folds) / len(folds)).round(3), sep="\n", flush=True)

@@ -134,4 +134,6 @@ if __name__ == "__main__":
         write(made := Path(temporary))
         (made / "seen.json").write_text(json.dumps(read(made)))
         with tarfile.open(Path(__file__).with_name(sys.argv[1]), "x:xz") as archive:
-            archive.add(made, ".", filter=lambda member: member.replace(uname="", gname="", mtime=0, deep=False))
+            archive.add(
+                made, ".", filter=lambda member: member.replace(uname="", gname="", mtime=0, deep=False)
+            )

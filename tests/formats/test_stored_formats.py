@@ -76,7 +76,7 @@ def test_a_newer_index_is_refused(stored):
 
 def test_a_newer_motion_is_refused(stored):
     np.savez(stored / "newer.npz", **dict(np.load(stored / "motion.npz")) | {"format_version": NEWER})
-    with pytest.raises(SynthGaitError, match="Upgrade"):
+    with pytest.raises(SynthGaitError, match=r"newer\.npz.*Upgrade"):
         Motion.load(stored / "newer.npz")
 
 

@@ -57,6 +57,34 @@ def test_nothing_that_is_fitted_depends_on_the_held_out_subject(skeletons, tmp_p
     assert not torch.equal(bob_again["head.weight"], bob["head.weight"])
 
 
+def test_each_row_is_scored_by_a_model_that_has_not_seen_its_subject(skeletons, tmp_path, monkeypatch):
+    def confess(model, poses):
+        return ["+".join(model.provenance["subjects"])] * len(poses)
+
+    monkeypatch.setattr(GaitClassifier, "classify_poses", confess)
+    train_classifier(load_dataset(skeletons, split="all"), tmp_path, recipe=Recipe(epochs=1))
+    table = pd.read_csv(tmp_path / "predictions.csv")
+    pairs = set(zip(table.subject, table.predicted, strict=True))
+    assert pairs == {("ann", "bob+cy"), ("bob", "ann+cy"), ("cy", "ann+bob")}
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda j: j[:, :24], "shape"),
+        (lambda j: j[None], "shape"),
+        (lambda j: j[:2], "shape"),
+        (lambda j: np.where(np.arange(25)[:, None] == 14, np.nan, j), "not finite"),
+        (lambda j: j[:1].repeat(60, 0), "across the floor"),
+        (lambda j: j * 1000, "in metres"),
+        (lambda j: j[..., [0, 2, 1]], "z up"),
+    ],
+)
+def test_what_is_no_walk_gets_no_gait(body, spoil, cause):
+    with pytest.raises(SynthGaitError, match=cause):
+        GaitClassifier(ClassifierConfig("default", tuple(GAITS))).classify(spoil(kinect_joints()))
+
+
 @pytest.mark.parametrize("design", ["default", "gru", "lstm", "cnn"])
 def test_a_sequence_is_classified_alone(skeletons, design):
     torch.manual_seed(0)
@@ -66,6 +94,7 @@ def test_a_sequence_is_classified_alone(skeletons, design):
     alone = [model(model.windows([pose]).cut(torch.tensor([0]), torch.ones(1), 2.0)) for pose in poses]
     torch.testing.assert_close(torch.cat(alone), together)
     assert len(np.unique(together[:, 0].detach())) == len(poses)
+    assert model.train().classify_poses(poses) == [model.train().classify_poses([pose])[0] for pose in poses]
 
 
 def test_fewer_training_subjects_and_the_random_split(skeletons, tmp_path):
@@ -84,4 +113,8 @@ def test_unsuitable_data_is_refused(skeletons, tmp_path):
         train_classifier(
             load_dataset(write_dataset(tmp_path / "videos", [make_sample(1)]), split="all"), tmp_path / "run"
         )
+    with pytest.raises(SynthGaitError, match="nothing to tell apart"):
+        train_classifier(load_dataset(skeletons, split="all", gait="striding"), tmp_path / "run")
+    with pytest.raises(SynthGaitError, match="need --train-on"):
+        Recipe(generator="paper")
     assert not (tmp_path / "run").exists()

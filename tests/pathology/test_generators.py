@@ -101,6 +101,14 @@ def test_each_part_of_a_new_person_comes_from_its_own_donor():
     assert person.log_rate == 1 and person.log_lengths[0].tolist() == list(donor_of.values())[1:]
 
 
+def test_a_new_spine_leans_as_one_piece_and_no_further_than_real_ones():
+    donors = people.Stride.of(torch.zeros(2000, 3, CycleGenerator.SIZE))
+    noise = torch.randn(2000, people.NOISE, generator=torch.Generator().manual_seed(0))
+    posture = people.new_person(donors, people.Stride.of(torch.ones(CycleGenerator.SIZE)), noise).series[:, 0]
+    low, high = (posture[..., JOINTS.index(name)] for name in ("spine_mid", "head"))
+    assert torch.equal(low, high) and 0.5 < low.std() < 1
+
+
 def test_each_drawn_sequence_gets_its_own_near_partner_of_its_class():
     real, classes = torch.tensor([[0.0], [10], [1], [11]]), torch.eye(2)[[0, 0, 1, 1]]
     assert partners(torch.tensor([[11.0], [9], [0], [2]]), real, classes)[:, 0].tolist() == [10, 0, 1, 11]

@@ -1,6 +1,7 @@
 """Scoring a classifier on people, or on sequences, that nothing was fitted on."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ from synthgait_baselines.spreadsheets import as_spreadsheet
 from synthgait_data.errors import SynthGaitError
 from synthgait_data.files import atomic_write
 from synthgait_data.splits import natural_order, subject_folds
+
+logger = logging.getLogger(__name__)
 
 Protocol = Literal["loso", "random"]
 RANDOM_FOLDS = 5
@@ -40,13 +43,14 @@ def train_classifier(
     if any(column(walks.rows, "synthetic")):
         raise SynthGaitError("Scores need recorded sequences. To learn from synthetic ones, use --train-on.")
     folds = list(_folds(walks.subjects, protocol, train_subjects, recipe.seed))
+    gaits = [walks.gaits[walk.gait] for walk in walks.walks]
+    _check_gaits(gaits, folds)
     fit_classifier(walks, folder, recipe, {"protocol": protocol, "train_subjects": train_subjects})
     predicted = np.empty(len(walks.walks), object)
     for number, (train, test) in enumerate(tqdm(folds, "Folds", disable=None), 1):
         model = fit_classifier(walks.select(train), folder / "folds" / str(number), recipe, {})
         predicted[test] = model.classify_poses([walks.walks[row].pose for row in test])
 
-    gaits = [walks.gaits[walk.gait] for walk in walks.walks]
     table = pd.DataFrame({"key": column(walks.rows, "key"), "subject": walks.subjects, "gait": gaits})
     table["predicted"] = predicted
     confusion = pd.crosstab(table.gait, table.predicted).reindex(
@@ -72,6 +76,14 @@ def train_classifier(
         with atomic_write(folder / name) as file:
             file.write(text.encode())
     return results
+
+
+def _check_gaits(gaits: Sequence[str], folds: Sequence[tuple[np.ndarray, np.ndarray]]) -> None:
+    if len(set(gaits)) < 2:
+        raise SynthGaitError(f"Every sequence is of the gait {gaits[0]}, so there is nothing to tell apart.")
+    for number, (train, test) in enumerate(folds, 1):
+        if unseen := {gaits[row] for row in test} - {gaits[row] for row in train}:
+            logger.warning("Fold %d has no %s to learn from, so those count as wrong.", number, min(unseen))
 
 
 def _folds(

@@ -9,15 +9,17 @@ import torch
 from torch import Tensor, nn
 
 from synthgait_baselines.checkpoint import Baseline
-from synthgait_baselines.pathology.cycles import bones
+from synthgait_baselines.pathology.cycles import ANKLES, bones
 from synthgait_baselines.pathology.generator import PGcGAN, Scale
-from synthgait_baselines.pathology.sequences import Windows, body_centred
+from synthgait_baselines.pathology.sequences import FEWEST_FRAMES, Windows, body_centred
+from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait.kinect import JOINTS
 
 Design = Literal["default", "gru", "lstm", "cnn"]
 FRAMES, STRIDE = 30, 2.0  # two seconds, at 15 fps
 WINDOWS_PER_SEQUENCE = 6
 WIDTH = 64
+LEAST_TRAVEL_M, HEIGHTS_M = 0.2, (0.7, 2.5)
 
 _LEGS = [f"{side}_{joint}" for side in ("left", "right") for joint in ("hip", "knee", "ankle")]
 _LEG_BONES = [JOINTS.index(name) - 1 for name in _LEGS if "hip" not in name]
@@ -92,4 +94,18 @@ class GaitClassifier(Baseline):
 
     def classify(self, joints: np.ndarray) -> str:
         """The gait of Kinect's world joints (T, 25, 3), in metres at 30 fps, z up."""
-        return self.classify_poses([body_centred(np.asarray(joints))])[0]
+        joints = np.asarray(joints, float)
+        if joints.shape[1:] != (len(JOINTS), 3) or len(joints) < FEWEST_FRAMES:
+            raise SynthGaitError(
+                f"Expected joints of shape ({FEWEST_FRAMES} or more, {len(JOINTS)}, 3), not {joints.shape}."
+            )
+        if not np.isfinite(joints).all():
+            raise SynthGaitError("Some joints are not finite numbers. Fill those frames, or cut them off.")
+        travel_m = np.linalg.norm(joints[-1, 0, :2] - joints[0, 0, :2])
+        height_m = np.median(joints[:, JOINTS.index("head"), 2] - joints[:, ANKLES, 2].min(1))
+        if travel_m < LEAST_TRAVEL_M or not HEIGHTS_M[0] < height_m < HEIGHTS_M[1]:
+            raise SynthGaitError(
+                f"The pelvis travels {travel_m:.2f} and the head is {height_m:.2f} above the ankles. "
+                "Expected a walk across the floor, in metres, with z up."
+            )
+        return self.classify_poses([body_centred(joints)])[0]

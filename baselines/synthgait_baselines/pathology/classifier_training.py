@@ -18,6 +18,7 @@ from synthgait_baselines.training.run_folder import RunFolder
 from synthgait_baselines.training.settings import Schedule
 from synthgait_data.cache import cache_key, cache_root
 from synthgait_data.errors import SynthGaitError
+from synthgait_data.files import advisory_lock
 from synthgait_data.torch.batches import Batch
 
 TrainOn = Literal["real", "synthetic", "both"]
@@ -38,6 +39,8 @@ class Recipe:
         for value, kind in ((self.design, Design), (self.train_on, TrainOn), (self.generator, Preset)):
             if value not in get_args(kind):
                 raise SynthGaitError(f"{value!r} is none of {', '.join(get_args(kind))}.")
+        if self.train_on == "real" and (self.generator != "default" or self.generator_epochs is not None):
+            raise SynthGaitError("--generator and --generator-epochs need --train-on synthetic or both.")
 
 
 def fit_classifier(data: Walks, out: Path, recipe: Recipe, settings: Mapping[str, Any]) -> GaitClassifier:
@@ -55,7 +58,8 @@ def generator_of(data: Walks, recipe: Recipe) -> PGcGAN:
     preset, epochs = recipe.generator, recipe.generator_epochs
     name = cache_key(data.fingerprint, data.subjects, SCHEDULES[preset], REVISION, epochs, recipe.seed)
     folder = cache_root() / "generators" / f"{preset}-{name}"
-    train_pgcgan(data, folder, preset=preset, epochs=epochs, seed=recipe.seed)
+    with advisory_lock(cache_root() / "locks" / name, timeout_s=3600):
+        train_pgcgan(data, folder, preset=preset, epochs=epochs, seed=recipe.seed)
     return PGcGAN.from_pretrained(folder)
 
 

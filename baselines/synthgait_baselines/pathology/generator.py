@@ -166,7 +166,7 @@ class PGcGAN(Baseline):
         if gait not in (gaits := self.config.gaits):
             raise SynthGaitError(f"This model has no gait {gait!r}. Its gaits are: {', '.join(gaits)}.")
         frames = self.generator.FRAMES if frames is None else frames
-        numbers = range(numbers) if isinstance(numbers, int) else numbers
+        numbers = numbers if isinstance(numbers, range) else range(numbers)
         if not (FEWEST_FRAMES <= frames <= MOST_FRAMES and len(numbers) and seed >= 0):
             raise SynthGaitError(
                 f"Ask for one or more sequences of {FEWEST_FRAMES} to {MOST_FRAMES} frames, seeded from 0."

@@ -20,7 +20,10 @@ _PART_OF = torch.tensor(
 )
 # Deviations: of logarithms; and of each part's posture, as a multiple of the training data's.
 SIZE, PACE, SWING = 0.05, 0.1, 0.15
-POSTURE = torch.tensor([0.5, 1.3, 1.3])
+POSTURE = torch.tensor([0.5, 0.7, 1.1])
+# The spine leans as one piece, so its joints share one draw.
+_SPINE = ("spine_mid", "spine_shoulder", "neck", "head")
+_DRAW_OF = [JOINTS.index(_SPINE[0] if name in _SPINE else name) for name in JOINTS]
 _NOISE_SIZES = (1, 1, 3 * len(PARTS), 3 * len(JOINTS))
 NOISE = sum(_NOISE_SIZES)
 
@@ -49,7 +52,8 @@ def new_person(donors: Stride, deviations: Stride, noise: Tensor) -> Stride:
     lengths = (donors.log_lengths * chosen[:, 1:]).sum(1)
     series = (donors.series * chosen[:, None, None]).sum(1)
     series[:, 1:] *= swing[:, None, :, _PART_OF]
-    series[:, 0, :, 1:] += (POSTURE[_PART_OF] * deviations.series[0] * posture.unflatten(1, (3, -1)))[..., 1:]
+    offsets = POSTURE[_PART_OF] * deviations.series[0] * posture.unflatten(1, (3, -1))[..., _DRAW_OF]
+    series[:, 0, :, 1:] += offsets[..., 1:]
     # The pelvis keeps up with the legs, or the feet would slide.
     series[:, 0, 1, 0] *= swing[:, 1, LEGS]
     series[:, :, :2, 0] *= pace.exp()[..., None]
