@@ -18,8 +18,9 @@ _HARMLESS = re.compile(
         [
             # Open licences.
             r"(licen[cs]ed under )?(the )?"
-            r"(cc ?0|cc[ -]by([ -](nc|sa|nd))*|mit|apache|bsd|odbl|odc-by|public domain)"
-            r"([ -]v?\d(\.\d)?)?( licen[cs]e)?",
+            r"(cc ?0|cc[ -]by([ -](nc|sa|nd))*|mit|apache|bsd|odbl|odc-by|public domain"
+            r"|creative commons (zero|attribution([ -](non-?commercial|share-?alike|noderivatives))*))"
+            r"([ -](v?\d(\.\d)?|clause|licen[cs]e|international|universal))*",
             r"(redistribution|sharing) (is )?(allowed|permitted)|share it with anyone",
             r"(it )?may be (freely )?(shared|redistributed)",
             # Limits on use alone, which travel in the card.

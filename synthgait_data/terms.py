@@ -9,6 +9,17 @@ if TYPE_CHECKING:
 
     from synthgait_data.sources.store import Source
 
+UNSTATED = "Not stated. The terms of the source data apply."
+UNSTATED_OF_RECORDINGS = "The terms of the source recordings apply."
+UNSTATED_OF_VIDEOS = "Not stated. It shows real people, whose consent limits its use."
+
+
+def add_terms(stored: str, given: str) -> str:
+    """A rerun that states none leaves a dataset's terms as they are."""
+    for placeholder in (UNSTATED, UNSTATED_OF_RECORDINGS, UNSTATED_OF_VIDEOS):
+        given = given.removeprefix(placeholder).strip()
+    return stored if given in stored else join_terms([stored, given])
+
 
 def join_terms(terms: Iterable[str | None]) -> str:
     """Each of them once."""

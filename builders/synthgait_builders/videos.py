@@ -18,7 +18,7 @@ from synthgait_data.errors import SynthGaitError
 from synthgait_data.gait import LABELS
 from synthgait_data.known import is_taken
 from synthgait_data.shards import Sample
-from synthgait_data.terms import join_terms
+from synthgait_data.terms import UNSTATED_OF_VIDEOS, join_terms
 
 _ENDINGS = "mp4|m4v|mov|qt|3gp|3g2|avi|mkv|webm|ts|mts|m2ts|m2t|mpg|mpeg|mod|tod|vob|mxf|wmv|asf|flv|f4v|ogv"
 _NO_VIDEO = re.compile(
@@ -29,7 +29,6 @@ _LAYOUTS = {
     "gpjatk": re.compile(r"/p\d+s\d+/Images/c[1-4]_\d+\.\w+$", re.IGNORECASE),
     "pd4t": re.compile(r"/Videos/[^/]+/\d+/\d\d-\d{6}\w*\.\w+$", re.IGNORECASE),
 }
-DEFAULT_TERMS = "Not stated. It shows real people, whose consent limits its use."
 
 Values = dict[str, Any]
 
@@ -76,7 +75,7 @@ def build_videos(
         def read(file: RawFile) -> list[Outcome]:
             return or_skipped(file.name, _sample, file, keys[file], rows[file])
 
-        with building("videos", target, job, name=name, terms=terms or DEFAULT_TERMS) as build:
+        with building("videos", target, job, name=name, terms=terms or UNSTATED_OF_VIDEOS) as build:
             build.check_inputs({keys[file]: {file.name: digest_of(file)} for file in rows})
             build.add(remarks)
             build.run(read, [file for file in rows if keys[file] not in build.writer], "video", workers)

@@ -29,7 +29,7 @@ from gait2vid.sources import Inputs, find_sources
 from synthgait_data.known import own_name
 from synthgait_data.shards import Sample, ShardWriter
 from synthgait_data.splits import split_subjects as by_subject
-from synthgait_data.terms import join_terms
+from synthgait_data.terms import UNSTATED_OF_RECORDINGS, join_terms
 
 logger = logging.getLogger(__name__)
 
@@ -89,7 +89,7 @@ def generate_dataset(
             out,
             name=name or own_name(dataset_name(out), backend.name),
             job=job,
-            terms=join_terms([terms or "The terms of the source recordings apply.", *inherited]),
+            terms=join_terms([terms or UNSTATED_OF_RECORDINGS, *inherited]),
             card=name if name == "synthgait-demo" else "gait2vid",
             description=f"{sources.description}, filmed by the `{backend.name}` backend of Gait2Vid.",
             classes=sources.classes,

@@ -57,11 +57,13 @@ class MotionFolder:
         stem = self.root / source.parent.resolve().relative_to(self.base) / source.stem
         single, numbered = Path(f"{stem}.npz"), (Path(f"{stem}_walk{number}.npz") for number in count(1))
         earlier = [*filter(Path.exists, [single]), *takewhile(Path.exists, numbered)]
-        recording = self._describe(source)
-        if done := [path for path in earlier if stored_text(path, "recording") == recording]:
-            return {path: _load(path) for path in done}
+        about = self._describe(source)
+        whole = json.dumps({**about, "walks": len(earlier)})
+        if earlier and all(stored_text(path, "recording") == whole for path in earlier):
+            return {path: _load(path) for path in earlier}
 
         walks, terms = read_walks(source, self.body, self.options), terms_of_recording(source)
+        recording = json.dumps({**about, "walks": len(walks)})
         targets = {
             Path(f"{stem}_walk{number}.npz") if len(walks) > 1 else single: replace(
                 walk.motion, terms=terms, recording=recording
@@ -71,12 +73,12 @@ class MotionFolder:
         for path in dict.fromkeys([*earlier, *filter(Path.exists, targets)]):
             if cause := self._conflict(path, targets.get(path), source):
                 raise SynthGaitError(f"{source}: {path} already holds {cause}. Choose a new folder.")
-        for path in reversed(targets):  # the first comes last, so it shows that all are there
+        for path, motion in targets.items():
             if not path.exists():
-                targets[path].save(path)
+                motion.save(path)
         return targets
 
-    def _describe(self, source: Path) -> str:
+    def _describe(self, source: Path) -> dict[str, object]:
         """What a fitted motion keeps of its recording, since its own path may no longer say who walked."""
         origin = identify(source, self.subject_pattern)
         try:
@@ -84,7 +86,7 @@ class MotionFolder:
         except OSError as error:
             raise SynthGaitError(f"{source}: {str(error.strerror).lower()}.") from error
         settings = cache_key(self.body.name, self.options, others)
-        return json.dumps({"digest": digest, "origin": vars(origin), "settings": settings})
+        return {"digest": digest, "origin": vars(origin), "settings": settings}
 
     def _conflict(self, path: Path, motion: Motion | None, source: Path) -> str | None:
         digest, origin = fitted_from(path) or (None, None)

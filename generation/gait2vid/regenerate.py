@@ -96,12 +96,11 @@ def regenerate_dataset(
     job = {"parent": source.name, "rows": source.digest, "keep_keys": keep_keys, **recipe}
 
     def shots(writer: ShardWriter) -> Iterator[Shot]:
-        ending = key_ending(job)
         for index, row in enumerate(source.rows()):
             stem = re.sub(r"[^\w-]+", "_", row["key"])
             # A sample that is stored under a key without the job's ending keeps that key.
             key = row["key"] if keep_keys else f"{stem}-{cache_key(row['key'], recipe)[:6]}"
-            key = key if keep_keys or key in writer else stem + ending
+            key = key if keep_keys or key in writer else stem + key_ending({**job, "key": row["key"]})
             draft = partial(_draft, row, key, source.name, new_cameras)
             yield Shot(key, prompts.choose(index, own_seed), derive_seed(own_seed, row["key"]), draft)
 

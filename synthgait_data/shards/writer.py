@@ -16,7 +16,7 @@ from synthgait_data.shards.folder import STAGING, Folder
 from synthgait_data.shards.manifest import MANIFEST_NAME, Manifest
 from synthgait_data.shards.packing import Packing, Place, stage
 from synthgait_data.shards.sample import Sample, pack_sample
-from synthgait_data.terms import join_terms
+from synthgait_data.terms import UNSTATED, add_terms
 
 
 class ShardWriter:
@@ -34,7 +34,7 @@ class ShardWriter:
         *,
         name: str,
         job: Mapping[str, Any],
-        terms: str = "Not stated. The terms of the source data apply.",
+        terms: str = UNSTATED,
         description: str = "",
         card: str | None = None,
         classes: Mapping[str, Sequence[str]] | None = None,
@@ -117,9 +117,7 @@ class ShardWriter:
                 raise SynthGaitError(f"{self._out} holds other files. Choose a new or empty folder.")
             self._check_job(found)
             # Stored samples stay bound by the terms that they were stored under.
-            terms = found.terms
-            if self._unfinished.terms not in terms:
-                terms = join_terms([terms, self._unfinished.terms])
+            terms = add_terms(found.terms, self._unfinished.terms)
             self._unfinished = replace(self._unfinished, terms=terms)
             self._is_published = found.complete and self._holds_all(found, tars) and terms == found.terms
             for path in tars:

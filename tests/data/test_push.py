@@ -6,12 +6,10 @@ from datasets import Dataset, concatenate_datasets
 from huggingface_hub import constants
 
 from gait2vid import demo
-from synthgait_builders import videos
 from synthgait_data import SynthGaitError, load_dataset, load_manifest, prepare_dataset, push_dataset
 from synthgait_data.cards import facts_of
 from synthgait_data.permission import doubtful_clause, forbids_passing_on
-from synthgait_data.shards import ShardWriter
-from synthgait_data.terms import terms_of
+from synthgait_data.terms import UNSTATED, UNSTATED_OF_RECORDINGS, UNSTATED_OF_VIDEOS, terms_of
 from synthgait_data.video import Recipe
 from tests.data.standins.samples import flip_bit, folder_contents, make_sample, write_dataset, write_skeletons
 from tests.data.standins.uploads import TOKEN, Repo, UploadHub
@@ -135,6 +133,9 @@ def test_the_release_and_clips_prepared_from_it_are_refused(release, walks, tmp_
     ("terms", "allowed"),
     [
         ("CC BY 4.0; redistribution allowed.", True),
+        ("Apache License 2.0", True),
+        ("BSD-3-Clause", True),
+        ("Creative Commons Attribution-NonCommercial 4.0 International", True),
         ("Internal. NO\nredistribution.", False),
         ("Do not redistribute", False),
         ("No commercial use or redistribution.", False),
@@ -176,7 +177,7 @@ def test_terms_that_are_not_understood_need_the_users_word(terms, tmp_path, uplo
 
 
 def test_the_terms_that_the_package_writes_by_itself_are_understood():
-    for terms in (ShardWriter.__init__.__kwdefaults__["terms"], videos.DEFAULT_TERMS, demo.TERMS):
+    for terms in (UNSTATED, UNSTATED_OF_RECORDINGS, UNSTATED_OF_VIDEOS, demo.TERMS):
         assert doubtful_clause(terms) is None
 
 

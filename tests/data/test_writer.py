@@ -13,6 +13,7 @@ from huggingface_hub import DatasetCard
 from synthgait_data import LABELS, SynthGaitError, load_dataset, load_manifest, shard_urls, verify_dataset
 from synthgait_data.shards import ShardWriter
 from synthgait_data.shards.folder import Folder
+from synthgait_data.terms import UNSTATED, UNSTATED_OF_RECORDINGS
 from tests.data.standins.samples import flip_bit, folder_contents, make_sample, write_dataset
 
 SMALL_SHARDS = {"shard_bytes": 30_000}
@@ -136,7 +137,7 @@ def test_two_writers_cannot_share_a_folder_under_another_name_or_cache(tmp_path,
 
 
 def test_a_second_run_adds_its_terms_and_takes_none_away(walks_copy):
-    for terms in ("No redistribution.", "Be kind."):
+    for terms in ("No redistribution.", "Be kind.", UNSTATED, UNSTATED_OF_RECORDINGS):
         write_dataset(walks_copy, [], terms=terms)
         assert load_manifest(walks_copy).terms == "Be kind. No redistribution."
 
@@ -209,6 +210,7 @@ def test_a_killed_writer_resumes(tmp_path, python):
     program = """
 import os, signal, sys
 from synthgait_data.shards import ShardWriter
+from synthgait_data.terms import UNSTATED, UNSTATED_OF_RECORDINGS
 from tests.data.standins.samples import make_sample
 with ShardWriter(sys.argv[1], name="walks", job={"seed": 0}, terms="Be kind.") as writer:
     for number in range(3):

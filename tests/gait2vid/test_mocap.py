@@ -221,6 +221,9 @@ def test_a_bvh_frame_time_that_was_rounded(motion, body, tmp_path, written, rate
 def test_a_skeleton_of_no_adults_size_is_not_scaled_unasked(motion, body, refused, tmp_path):
     path = write_bvh(tmp_path / "walk.bvh", motion, body, scale=55)
     refused(path, "no unit.*--unit adult")
+    stated = write_c3d(tmp_path / "stated.c3d", markers_of(motion, body))
+    labels = [read_walks(stated, body, ReadOptions(unit=unit))[0].gait.labels for unit in (None, "adult")]
+    assert labels[0] == labels[1]
     (walk,) = read_walks(path, body, ReadOptions(unit="adult"))
     assert walk.gait.labels["step_length_mean"] == pytest.approx(WALKER.step_length_mean, rel=0.15)
 
@@ -329,7 +332,10 @@ def test_cohort_look_alikes(motion, body, check, tmp_path):
         ("Ada/pre_01.c3d", ("ada", True, None, None, None)),
         ("rub001/0005_normal_walk1_poses.npz", ("rub001", True, None, None, None)),
         ("lab/Ada02.c3d", ("ada", True, None, None, None)),
-        ("Ada/002.c3d", ("ada", True, None, None, None)),
+        ("lab/Ada02_fast.c3d", ("ada", True, None, None, None)),
+        ("lab/HC01.c3d", ("hc01", True, None, None, None)),
+        ("lab/HC01_fast.c3d", ("hc01", True, None, None, None)),
+        ("lab/off/002.c3d", ("002", True, None, None, None)),
         ("p1s2/MoCap/p1s2.c3d", ("p1", False, "gpjatk", "s2", None)),
         ("lab/p1s2.c3d", ("p1", True, None, None, None)),
         ("ada_walk2.c3d", ("ada", True, None, None, None)),

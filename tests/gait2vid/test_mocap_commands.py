@@ -82,6 +82,8 @@ def test_fit_resumes_but_not_with_other_options(run, markers, tmp_path, monkeypa
     assert "holds another motion" in run(*command, "--rate", 90)[0]
     (out / "ada_bo_walk1.npz").rename(out / ".killed.partial")
     assert run(*command)[1] == first
+    (out / "ada_bo_walk2.npz").unlink()
+    assert run(*command)[1] == first
     monkeypatch.delattr(motion_folder, "read_walks")
     assert run(*command)[1] == first
     assert sorted(path.name for path in out.iterdir()) == ["ada_bo_walk1.npz", "ada_bo_walk2.npz"]

@@ -43,6 +43,13 @@ def with_parents(out, source):
     return [(row, parents[row["parent"]]) for row in load_dataset(out, split="all")]
 
 
+def test_keys_that_differ_only_in_punctuation_stay_apart(walks, tmp_path):
+    rows = (
+        load_dataset(walks, split="all").take(2).map(lambda _, n: {"key": f"a{'+='[n]}1"}, with_indices=True)
+    )
+    assert regenerate_dataset(rows, tmp_path, backend=DepthBackend()) == 2
+
+
 def test_only_the_look_changes(run, walks, tmp_path):
     before = files_of(walks)
     options = ("--view", "side", "--prompt", PROMPT, "--backend", "render")

@@ -25,7 +25,7 @@ Unit = Annotated[
     typer.Option(
         "--unit",
         case_sensitive=False,
-        help="Length unit, where a file lacks it or has it wrong. `adult` scales to an average adult.",
+        help="Length unit, where a file lacks it or has it wrong. `adult` is for skeletons of no usual size.",
     ),
 ]
 SubjectPattern = Annotated[

@@ -5,7 +5,6 @@ Splits go by subject, so in doubt people are merged.
 
 import json
 import re
-import string
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +26,7 @@ LAYOUTS = {
 }
 NUMBERED_PERSON = r"(?<![^\W\d_])(s|p|pp|sub|subj|subject|participant|patient|user|id)[-_ ]?\d+"
 CODED_PERSON = r"[a-z]{2,4}[-_ ]?\d{2,4}"
+NAME_AND_TRIAL = r"([A-Z][a-z]+|[^\W\d_]{5,})\d+"  # `Ada01`, but not a code such as `HC01`
 TASK_WORD = (
     r"(slow|fast|normal)?[-_ ]?(walk|walking|gait|trial|take|run|dynamic|test|session|ses|visit|day|week"
     r"|capture|motion|slow|fast|normal|pre|post|baseline|follow[-_ ]?up|barefoot|shod)[-_ ]?\d*"
@@ -90,9 +90,10 @@ def _guess_subject(path: Path) -> str:
     if match := re.search(NUMBERED_PERSON, stem):
         return stem[: match.end()]
     coded = [folder for folder in folders if re.fullmatch(CODED_PERSON, folder)]
-    first, *others = re.split(r"[\W_]", stem)
-    # With nothing after it, the number of `Ada01` or `001` may count trials and not people.
-    for name in (*coded, first if others else first.rstrip(string.digits), *folders):
+    first = re.split(r"[\W_]", path.stem)[0]
+    if trial := re.fullmatch(NAME_AND_TRIAL, first):
+        first = trial[1]
+    for name in (*coded, first.casefold(), *folders):
         if name and not re.fullmatch(TASK_WORD, name):
             return name
     return stem

@@ -124,11 +124,9 @@ def _check_one_person(recording: Recording, names: list[str], markers: Markers) 
 
 
 def _metres_per_unit(recording: Recording, reach: float, path: Path, options: ReadOptions) -> float:
-    unit = options.unit or recording.unit
+    unit = recording.unit if options.unit in (None, "adult") else options.unit
     if not reach > 0:
         raise MocapError("its pelvis and feet are in the same place")
-    if options.unit == "adult":
-        return float(np.mean(ADULT_REACH_M)) / reach
     if unit is None and recording.is_skeleton:
         for name, scale in SKELETON_UNITS.items():
             if ADULT_REACH_M[0] <= reach * scale <= ADULT_REACH_M[1]:
@@ -136,6 +134,8 @@ def _metres_per_unit(recording: Recording, reach: float, path: Path, options: Re
                     "%s: it states no unit; its skeleton's size suggests %s (--unit overrides it)", path, name
                 )
                 return scale
+        if options.unit == "adult":
+            return float(np.mean(ADULT_REACH_M)) / reach
         raise MocapError(
             f"it states no unit, and legs of {reach:.3g} are an adult's in none that is usual. Give the unit "
             "with --unit, or take an average adult's size with --unit adult"
