@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from synthgait_data.cache import cache_key
 from synthgait_data.errors import SynthGaitError
 
@@ -40,20 +42,19 @@ def natural_order(name: str) -> list[Any]:
 
 def subject_folds(
     subjects: Sequence[str], train_subjects: int | None = None
-) -> Iterator[tuple[str, list[int], list[int]]]:
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each subject, with the others' row numbers and their own. `train_subjects` keeps the next so many."""
     if None in subjects or len(set(subjects)) < 2:
         raise SynthGaitError("Leaving one subject out needs a subject in every row, and two or more in all.")
     names = sorted(set(subjects), key=natural_order)
     if train_subjects is not None and not 0 < train_subjects < len(names):
         raise SynthGaitError(f"--train-subjects must be from 1 to {len(names) - 1}, not {train_subjects}.")
+    place_of = {name: place for place, name in enumerate(names)}
+    places = np.array([place_of[subject] for subject in subjects])
     for place, name in enumerate(names):
-        others = set((names[place + 1 :] + names[:place])[:train_subjects])
-        yield (
-            name,
-            [row for row, subject in enumerate(subjects) if subject in others],
-            [row for row, subject in enumerate(subjects) if subject == name],
-        )
+        after = (places - place) % len(names)
+        is_trained_on = (after > 0) & (after <= (train_subjects or len(names)))
+        yield name, np.flatnonzero(is_trained_on), np.flatnonzero(after == 0)
 
 
 def leave_one_subject_out(

@@ -98,6 +98,4 @@ def _folds(
         fold = np.random.default_rng(seed).permutation(len(subjects)) % RANDOM_FOLDS
         yield from ((np.flatnonzero(fold != n), np.flatnonzero(fold == n)) for n in range(RANDOM_FOLDS))
     else:
-        yield from (
-            (np.array(train), np.array(test)) for _, train, test in subject_folds(subjects, train_subjects)
-        )
+        yield from ((train, test) for _, train, test in subject_folds(subjects, train_subjects))

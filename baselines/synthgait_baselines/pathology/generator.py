@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize, one_hot
+from torch.nn.functional import one_hot
 
 from synthgait_baselines.checkpoint import Baseline
 from synthgait_baselines.pathology import people
@@ -111,7 +111,9 @@ class CycleGenerator(nn.Module):
         """Poses (B, T, 25, 3) at the phases of `basis` (B or 1, T, TERMS)."""
         # Joints last: torch is several times slower along a last axis of three.
         values = (basis @ stride.series.flatten(2)).unflatten(2, (3, -1))
-        bones = normalize(values[..., 1:], dim=2) * stride.log_lengths.exp()[:, None, None]
+        # Not `normalize`, whose norm along a middle axis took most of the time of sampling.
+        scales = (values[..., 1:].square().sum(2, keepdim=True) + 1e-24).rsqrt()
+        bones = values[..., 1:] * (scales * stride.log_lengths.exp()[:, None, None])
         return torch.cat([values[..., :1], bones @ CHAINS[1:].T], 3).mT
 
     def forward(self, noise: Tensor, classes: Tensor, frames: int) -> Tensor:

@@ -42,11 +42,12 @@ def sample_dataset(
         chunks = [(gait, start) for gait in dict.fromkeys(names) for start in range(0, count, _AT_ONCE)]
         for gait, start in tqdm(chunks, "Sampling", delay=1, disable=None):
             numbers = range(start, min(start + _AT_ONCE, count))
-            for number, joints in zip(
-                numbers, model.sample(gait, numbers, frames=frames, seed=seed), strict=True
-            ):
-                if (key := f"{gait}-{seed}-{number:06d}") not in writer:
-                    metadata = {"gait": gait, "seed": seed, "generator": weights}
-                    skeleton = Skeleton(joints, FPS, synthetic=True)
-                    writer.write(Sample(key, "train", None, key, None, metadata=metadata, skeleton=skeleton))
+            drawn = zip(numbers, model.sample(gait, numbers, frames=frames, seed=seed), strict=True)
+            metadata = {"gait": gait, "seed": seed, "generator": weights}
+            samples = [
+                Sample(key, "train", None, key, None, metadata=metadata, skeleton=Skeleton(joints, FPS, True))
+                for number, joints in drawn
+                if (key := f"{gait}-{seed}-{number:06d}") not in writer
+            ]
+            writer.write(*samples)
         return len(writer)

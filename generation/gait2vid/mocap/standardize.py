@@ -55,16 +55,18 @@ def standardize(recording: Recording, path: Path, options: ReadOptions) -> Marke
     reach = float(np.median(np.linalg.norm(legs, axis=-1)))
     scale = _metres_per_unit(recording, reach, path, options)
     to_world = scale * _to_z_up(np.median(legs.mean(0), axis=0))
-    markers = _complete(_without_strays(replace(markers, positions=markers.positions @ to_world.T)))
-    _check_handedness(markers)
-    return _without_frozen(markers)
+    markers = replace(markers, positions=markers.positions @ to_world.T)
+    _blank_strays(markers)
+    _check_handedness(_complete(markers))
+    _blank_frozen(markers)
+    return markers
 
 
 def _named(recording: Recording, rate_hz: float, own_table: MarkerTable | None) -> Markers:
     """The points that the best-matching table knows. Model outputs and unlabelled points drop out here."""
     x, y, z = np.moveaxis(recording.positions, -1, 0)
     # For a lost marker, exporters write NaN, or 0 or 9999999 three times.
-    seen = (np.abs(recording.positions) < 1e9).all(-1) & ((x != y) | (y != z))
+    seen = (np.abs(x) < 1e9) & (np.abs(y) < 1e9) & (np.abs(z) < 1e9) & ((x != y) | (y != z))
     names, counts = [plain_name(name) for name in recording.names], seen.sum(0)
 
     def match(table: MarkerTable) -> dict[Landmark, int]:
@@ -78,8 +80,8 @@ def _named(recording: Recording, rate_hz: float, own_table: MarkerTable | None) 
     columns = max(map(match, built_in_tables() if own_table is None else [own_table]), key=len)
     landmarks = tuple(sorted(columns, key=lambda landmark: landmark.name))
     chosen = [columns[landmark] for landmark in landmarks]
-    positions = np.where(seen[:, chosen, None], recording.positions[:, chosen], np.nan)
-    markers = Markers(landmarks, positions.astype(float, copy=False), rate_hz)
+    markers = Markers(landmarks, recording.positions[:, chosen].astype(float, copy=False), rate_hz)
+    markers.positions[~seen[:, chosen]] = np.nan
     needs = {
         "both sides of the pelvis": np.isfinite(markers.across("pelvis")).any(),
         "two points on the left foot": len(markers.columns("foot", 1)) >= 2,
@@ -106,12 +108,14 @@ def _complete(markers: Markers) -> Markers:
     return markers
 
 
-def _without_strays(markers: Markers) -> Markers:
+def _blank_strays(markers: Markers) -> None:
     """A reflection that took a marker's name, or a damaged number, would drag the whole fit along."""
-    ordered, seen = np.sort(markers.positions, axis=1), np.isfinite(markers.positions[..., 0]).sum(1)
-    middle = ordered[np.arange(len(ordered)), seen // 2, None]
-    stray = (np.abs(markers.positions - middle) > STRAY_M).any(-1)
-    return replace(markers, positions=np.where(stray[..., None], np.nan, markers.positions))
+    # In place and a piece at a time: for a long recording, fresh memory is most of the cost.
+    for start in range(0, len(markers.positions), 1000):
+        positions = markers.positions[start : start + 1000]
+        ordered, seen = np.sort(positions, axis=1), np.isfinite(positions[..., 0]).sum(1)
+        middle = ordered[np.arange(len(ordered)), seen // 2, None]
+        positions[(np.abs(positions - middle) > STRAY_M).any(-1)] = np.nan
 
 
 def _check_one_person(recording: Recording, names: list[str], markers: Markers) -> None:
@@ -158,15 +162,13 @@ def _to_z_up(feet_to_pelvis: np.ndarray) -> np.ndarray:
     return np.roll(np.eye(3), 2 - axis, axis=0) * np.array([[1], [sign], [sign]])
 
 
-def _without_frozen(markers: Markers) -> Markers:
+def _blank_frozen(markers: Markers) -> None:
     """Some exporters repeat a lost marker's last position. Only a foot stays put while the pelvis goes on."""
-    still = (np.diff(markers.positions, axis=0) == 0).all(-1)
+    still = (markers.positions[1:] == markers.positions[:-1]).all(-1)
     pelvis_m_s = np.linalg.norm(np.diff(markers.centre("pelvis"), axis=0), axis=-1) * markers.rate_hz
     frozen = still & (pelvis_m_s > MOVING_M_S)[:, None]
     frozen[:, markers.columns("foot")] = False
-    positions = markers.positions.copy()
-    positions[1:][frozen] = np.nan
-    return replace(markers, positions=positions)
+    markers.positions[1:][frozen] = np.nan
 
 
 def _check_handedness(markers: Markers) -> None:
