@@ -1,4 +1,4 @@
-"""Reading the release over a slow link, beside stock `datasets` and `webdataset`; and opening its index.
+"""Reading the release over a slow link, beside stock `datasets` and `webdataset`.
 
     python -m benchmarks.loading [--delay-ms 50] [--megabytes-per-s 50]
 
@@ -9,7 +9,6 @@ new process with an empty cache, and is timed after its imports.
 import argparse
 import os
 import platform
-import resource
 import statistics
 import tempfile
 import time
@@ -21,16 +20,13 @@ from typing import Any
 
 import aiohttp  # noqa: F401 (fsspec would import it while stock `datasets` is being timed)
 import datasets
-import pyarrow as pa
 import webdataset
 
-from synthgait_data import load_dataset, load_manifest, save_index, shard_urls
-from synthgait_data.shards.index_file import index_from_bytes, index_to_bytes
+from synthgait_data import load_dataset, shard_urls
 from tests.data.standins.release import build_release
 from tests.data.standins.servers import FileServer
 
 CLIP_BYTES = 6_500_000
-RELEASE_ROWS = 19_272
 
 
 def our_labels(url: str) -> int:
@@ -57,25 +53,15 @@ def stock_side(urls: list[str]) -> int:
     return sum(len(row["mp4"]) for row in rows)
 
 
-def open_and_filter(folder: Path, index: Path) -> int:
-    return len(load_dataset(folder, split="train", view="side", cadence=(100, None), index=index))
-
-
-def open_and_filter_by_function(folder: Path, index: Path) -> int:
-    rows = load_dataset(folder, split="train", view="side", index=index)
-    return len(rows.filter(lambda row: row["cadence"] >= 100))
-
-
-def _timed(work: Callable[..., int], *arguments: Any) -> tuple[float, int, float]:
+def _timed(work: Callable[..., int], *arguments: Any) -> tuple[float, int]:
     datasets.disable_progress_bars()
-    before_kb, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
+    start = time.perf_counter()
     result = work(*arguments)
-    seconds = time.perf_counter() - start
-    return seconds, result, (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before_kb) / 1000
+    return time.perf_counter() - start, result
 
 
-def cold(work: Callable[..., int], *arguments: Any, runs: int = 1) -> tuple[float, int, float]:
-    """Median seconds, the work's result, and the growth of peak memory in MB."""
+def cold(work: Callable[..., int], *arguments: Any, runs: int = 1) -> tuple[float, int]:
+    """Median seconds, and the work's result."""
     results = []
     for _ in range(runs):
         with tempfile.TemporaryDirectory() as cache:
@@ -101,26 +87,10 @@ def compare_link(folder: Path, delay_s: float, megabytes_per_s: float) -> None:
             ("open to first sample, against datasets", our_first, stock_first, "train", 3),
             ("side-view epoch, against webdataset", our_side, stock_side, None, 1),
         ):
-            ours_s, our_bytes, _ = cold(ours, server.url, runs=runs)
-            peer_s, peer_bytes, _ = cold(peer, shard_urls(server.url, split=split), runs=runs)
+            ours_s, our_bytes = cold(ours, server.url, runs=runs)
+            peer_s, peer_bytes = cold(peer, shard_urls(server.url, split=split), runs=runs)
             assert our_bytes == peer_bytes
             print(f"  {name}: {ours_s:.2f} s and {peer_s:.2f} s ({peer_s / ours_s:.2f}x)")
-
-
-def time_index(folder: Path, scratch: Path) -> None:
-    """The stand-in's index rows, repeated under new keys."""
-    save_index(folder, scratch / "small.parquet", split="train")
-    small, _ = index_from_bytes((scratch / "small.parquet").read_bytes(), "")
-    for count in (RELEASE_ROWS, 10 * RELEASE_ROWS):
-        table = small.take([row % len(small) for row in range(count)])
-        table = table.set_column(0, "key", pa.array([f"vid_{row:06d}_random" for row in range(count)]))
-        index = scratch / f"{count}.parquet"
-        index.write_bytes(index_to_bytes(table, load_manifest(folder).shards_of("train")))
-        for name, work in (("a range", open_and_filter), ("a function", open_and_filter_by_function)):
-            seconds, kept, megabytes = cold(work, folder, index, runs=3)
-            print(
-                f"open {count:,} rows, keep {kept:,} by view and {name}: {seconds:.3f} s, {megabytes:.0f} MB"
-            )
 
 
 def main() -> None:
@@ -138,7 +108,6 @@ def main() -> None:
         compare_bytes(folder, release.size_bytes)
         for rate in options.megabytes_per_s:
             compare_link(folder, options.delay_ms / 1000, rate)
-        time_index(folder, Path(scratch))
 
 
 if __name__ == "__main__":
