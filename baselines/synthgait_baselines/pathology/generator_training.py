@@ -36,7 +36,7 @@ from synthgait_data.torch.batches import Batch
 
 SCHEDULES = {
     "default": Schedule(epochs=6, batch_size=64, learning_rate=3e-3, anneal=True, clip_norm=100),
-    "paper": Schedule(epochs=6, batch_size=96, learning_rate=3e-3, anneal=True),
+    "paper": Schedule(epochs=14, batch_size=96, learning_rate=3e-3, anneal=True),
 }
 REVISION = 2  # rises when a preset changes, so that no run or cache mixes two designs
 
@@ -117,9 +117,8 @@ class AdversarialTask(_GeneratorTask):
         logits = discriminator(with_classes(fake, classes))
         # softplus(-x) is -log sigmoid(x).
         if generating:
-            loss = softplus(-logits).sum() + self.RECONSTRUCTION * len(real) * mse_loss(
-                fake, partners(fake, real, classes)
-            )
+            error = mse_loss(fake, partners(fake, real, classes))
+            loss = softplus(-logits).sum() + self.RECONSTRUCTION * len(real) * error
         else:
             loss = softplus(logits).sum() + softplus(-discriminator(with_classes(real, classes))).sum()
         discriminator.requires_grad_(True)
