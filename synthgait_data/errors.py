@@ -23,6 +23,14 @@ class SourceError(SynthGaitError):
     """A source is missing, refuses access or cannot be reached."""
 
 
+def refuse_newer(what: object, version: int, newest: int) -> None:
+    if version > newest:
+        raise SynthGaitError(
+            f"{what} has format version {version}, and this release reads up to {newest}. "
+            "Upgrade synthgait-data."
+        )
+
+
 def require_extra(extra: str, *modules: str) -> None:
     """Stop with the line that installs `extra` unless every one of `modules` can be imported."""
     missing = [module for module in modules if find_spec(module) is None]

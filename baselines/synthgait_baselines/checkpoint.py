@@ -16,7 +16,7 @@ from safetensors.torch import load_file, save_file
 from torch import nn
 
 from synthgait_baselines.labels import LabelScale
-from synthgait_data.errors import SourceError, SynthGaitError
+from synthgait_data.errors import SourceError, SynthGaitError, refuse_newer
 from synthgait_data.files import atomic_write
 
 FORMAT_VERSION = 1
@@ -44,18 +44,10 @@ def read_record(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "pt") as file:
             record = json.loads((file.metadata() or {})["synthgait"])
-        check_version(path, int(record["format_version"]))
+        refuse_newer(path, int(record["format_version"]), FORMAT_VERSION)
     except (SafetensorError, KeyError, ValueError, TypeError, OverflowError, RecursionError) as error:
         raise SynthGaitError(f"{path} is damaged, or is not a checkpoint of synthgait-data.") from error
     return record
-
-
-def check_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise SynthGaitError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade synthgait-data."
-        )
 
 
 def find_file(name_or_path: str | os.PathLike[str], *names: str) -> Path:

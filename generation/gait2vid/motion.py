@@ -9,7 +9,7 @@ import numpy as np
 from scipy.interpolate import CubicSpline
 from scipy.spatial.transform import Rotation, RotationSpline
 
-from synthgait_data.errors import DataError, SynthGaitError
+from synthgait_data.errors import DataError, SynthGaitError, refuse_newer
 from synthgait_data.files import atomic_write
 
 FPS = 30
@@ -80,11 +80,7 @@ class Motion:
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """The inverse of `to_arrays`; it takes `row["smpl"].load()` too."""
         try:
-            if (version := int(arrays["format_version"].item())) > FORMAT_VERSION:
-                raise SynthGaitError(
-                    f"This motion has format version {version}, and this release reads up to "
-                    f"{FORMAT_VERSION}. Upgrade synthgait-data."
-                )
+            refuse_newer("This motion", int(arrays["format_version"].item()), FORMAT_VERSION)
             if not all(is_plausible(arrays[key]) for key in _NUMBERS):
                 raise ValueError("it holds what is no finite number of a usual size")
             motion = cls._of(arrays)

@@ -27,7 +27,7 @@ from synthgait_data.selection import parse_conditions
 from synthgait_data.torch import loader
 from synthgait_data.views import VIEWS, select_views
 from tests.baselines.stand_ins import film, tiny_vjepa2
-from tests.builders.test_pathological_gait import write_file
+from tests.builders.kinect_lookalike import write_file
 from tests.pathology.skeletons import kinect_joints
 from tests.release.distribution import ROOT
 

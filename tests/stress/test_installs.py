@@ -20,7 +20,7 @@ import pytest
 from uv import find_uv_bin
 
 from gait2vid.parametric import Walker
-from tests.builders.test_pathological_gait import write_file
+from tests.builders.kinect_lookalike import write_file
 from tests.data.conftest import release, s3, walks  # noqa: F401 (fixtures)
 from tests.data.standins.release import walker_video
 from tests.data.standins.samples import walking_skeleton

@@ -23,12 +23,11 @@ from synthgait_baselines.checkpoint import (
     FORMAT_VERSION,
     WEIGHTS_FILE,
     Weights,
-    check_version,
     read_record,
     write_tensors,
 )
 from synthgait_baselines.outputs import check_folder, sole_writer
-from synthgait_data.errors import SynthGaitError
+from synthgait_data.errors import SynthGaitError, refuse_newer
 from synthgait_data.files import atomic_write
 
 
@@ -64,7 +63,7 @@ class RunFolder:
             return None
         try:
             stored = json.loads(self._settings.read_bytes())
-            check_version(self._settings, int(stored["format_version"]))
+            refuse_newer(self._settings, int(stored["format_version"]), FORMAT_VERSION)
             theirs = _flat(stored["settings"])
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise SynthGaitError(f"{self._settings} is damaged, or is not a run's.") from error
